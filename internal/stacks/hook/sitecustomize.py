@@ -1,0 +1,21 @@
+"""Lets `gorun stacks` ask this process for its stack, then steps aside.
+
+Every Python that a rank starts imports this file, so it keeps to what even Python 2 parses.
+"""
+
+import os
+import sys
+
+folder = os.path.dirname(os.path.abspath(__file__))
+hook = __import__("_gorun_stacks") if sys.hexversion >= 0x03070000 else None
+sys.modules.pop("_gorun_stacks", None)
+sys.path[:] = [entry for entry in sys.path if entry != folder]
+sys.path_importer_cache.pop(folder, None)
+
+this = sys.modules.pop(__name__)  # Python 2 empties a module that nothing refers to.
+try:
+    # The user's own. Without one this raises the ImportError that site expects and ignores.
+    __import__(__name__)
+finally:
+    if hook:
+        hook.install(folder)

@@ -1,0 +1,121 @@
+package stacks
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+// Rank is one rank's answer.
+type Rank struct {
+	Rank  int
+	Host  string
+	Stack Stack
+}
+
+const (
+	maxPlaces = 4 // in a headline
+	maxNamed  = 3 // ranks that a headline names, where more are only counted
+)
+
+// Headline says in one line where the ranks are, the odd ones first:
+//
+//	rank 5 on node2 in load at data.py:88; 7 ranks in all_reduce at train.py:41
+//
+// fold writes a list of distinct hosts briefly. If it is nil, they are joined by commas.
+func Headline(ranks []Rank, fold func(hosts []string) string) string {
+	places := groupBy(ranks, Stack.place)
+	var parts []string
+	elsewhere := 0
+	for i, g := range places {
+		isCrowd := i == len(places)-1
+		switch {
+		case len(places) > maxPlaces+1 && i >= maxPlaces-1 && !isCrowd:
+			elsewhere += len(g)
+		case len(g) == 1 || len(g) <= maxNamed && !isCrowd:
+			parts = append(parts, g.name(fold)+" "+g[0].Stack.place())
+		default:
+			parts = append(parts, fmt.Sprintf("%d ranks %s", len(g), g[0].Stack.place()))
+		}
+	}
+	if elsewhere > 0 {
+		parts = append(parts, fmt.Sprintf("%d ranks in %d other places", elsewhere, len(places)-maxPlaces))
+	}
+	return printable(strings.Join(parts, "; "))
+}
+
+// Report gives the Headline and then each distinct stack once, in the same order.
+// It ends with a newline, and holds no other control character.
+func Report(ranks []Rank, fold func(hosts []string) string) string {
+	var report strings.Builder
+	report.WriteString(Headline(ranks, fold) + "\n")
+	for _, place := range groupBy(ranks, Stack.place) {
+		for _, g := range groupBy(place, func(s Stack) string { return strings.Join(s.lines(), "\n") }) {
+			report.WriteString("\n" + printable(g.name(fold)+" "+g[0].Stack.place()) + "\n")
+			for _, line := range g[0].Stack.lines() {
+				report.WriteString("  " + printable(line) + "\n")
+			}
+		}
+	}
+	return report.String()
+}
+
+// group is a list of ranks in order, never empty.
+type group []Rank
+
+// groupBy returns the smallest group first.
+func groupBy(ranks []Rank, key func(Stack) string) []group {
+	var groups []group
+	index := map[string]int{}
+	for _, rank := range slices.SortedFunc(slices.Values(ranks), func(a, b Rank) int { return cmp.Compare(a.Rank, b.Rank) }) {
+		k := key(rank.Stack)
+		if _, seen := index[k]; !seen {
+			index[k] = len(groups)
+			groups = append(groups, nil)
+		}
+		groups[index[k]] = append(groups[index[k]], rank)
+	}
+	slices.SortStableFunc(groups, func(a, b group) int { return cmp.Compare(len(a), len(b)) })
+	return groups
+}
+
+// name gives "rank 5 on node2" or "ranks 0-4,6 on node[1-2]".
+func (g group) name(fold func([]string) string) string {
+	var spans, hosts []string
+	seen := map[string]bool{}
+	start := 0
+	for i, rank := range g {
+		if !seen[rank.Host] {
+			seen[rank.Host] = true
+			hosts = append(hosts, rank.Host)
+		}
+		if i+1 < len(g) && g[i+1].Rank == rank.Rank+1 {
+			continue
+		}
+		span := strconv.Itoa(g[start].Rank)
+		if start < i {
+			span += "-" + strconv.Itoa(rank.Rank)
+		}
+		spans, start = append(spans, span), i+1
+	}
+	noun, where := "ranks", strings.Join(hosts, ",")
+	if len(g) == 1 {
+		noun = "rank"
+	}
+	if fold != nil {
+		where = fold(hosts)
+	}
+	return fmt.Sprintf("%s %s on %s", noun, strings.Join(spans, ","), where)
+}
+
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if !unicode.IsGraphic(r) {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, text)
+}

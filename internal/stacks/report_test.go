@@ -1,0 +1,80 @@
+package stacks
+
+import (
+	"slices"
+	"strings"
+	"testing"
+)
+
+const torch = "/env/lib/python3.11/site-packages/torch/distributed/"
+
+var (
+	reducing = Stack{State: sleeping, Frames: []Frame{
+		{"all_reduce", torch + "distributed_c10d.py", 2900},
+		{"wrapper", torch + "c10d_logger.py", 81},
+		{"<module>", "/job/train.py", 41},
+	}}
+	loading = Stack{State: sleeping, Frames: []Frame{{"load", "/job/data.py", 88}, {"<module>", "/job/train.py", 39}}}
+)
+
+func onTwoHosts(stacks ...Stack) []Rank {
+	var ranks []Rank
+	for i, stack := range stacks {
+		ranks = append(ranks, Rank{Rank: i, Host: []string{"node1", "node2"}[2*i/len(stacks)], Stack: stack})
+	}
+	slices.Reverse(ranks) // Answers come in any order.
+	return ranks
+}
+
+func TestReportPutsTheOddRankFirst(t *testing.T) {
+	stacks := slices.Repeat([]Stack{reducing}, 8)
+	stacks[5] = loading
+	got := Report(onTwoHosts(stacks...), func(hosts []string) string { return strings.Join(hosts, "+") })
+	want := `rank 5 on node2 in load at data.py:88; 7 ranks in all_reduce at train.py:41
+
+rank 5 on node2 in load at data.py:88
+  File "/job/train.py", line 39, in <module>
+  File "/job/data.py", line 88, in load
+
+ranks 0-4,6-7 on node1+node2 in all_reduce at train.py:41
+  File "/job/train.py", line 41, in <module>
+  File "` + torch + `c10d_logger.py", line 81, in wrapper
+  File "` + torch + `distributed_c10d.py", line 2900, in all_reduce
+`
+	if got != want {
+		t.Errorf("got\n%s\nwant\n%s", got, want)
+	}
+}
+
+func TestHeadline(t *testing.T) {
+	at := func(line int) Stack { return Stack{Frames: []Frame{{"<module>", "a.py", line}}} }
+	deeper := Stack{Frames: append([]Frame{{"_check", torch + "utils.py", 3}}, reducing.Frames...)}
+	for want, stacks := range map[string][]Stack{
+		"":                                     nil,
+		"2 ranks in all_reduce at train.py:41": {reducing, deeper},
+		"ranks 0,4 on node1,node2 in load at data.py:88; 3 ranks at a.py:1": {loading, at(1), at(1), at(1), loading},
+		"rank 0 on node1 with no stack; rank 1 on node2 stopped (a.out)":    {{}, {State: stopped, Command: "a.out"}},
+		"rank 0 on node1 sleeping in read (cat)":                            {{State: sleeping, Command: "cat", Syscall: "read"}},
+		"rank 0 on node1 in all_reduce at distributed_c10d.py:2900":         {{Frames: reducing.Frames[:2]}},
+		"rank 0 on node1 in \ufffd[2Jf at a\ufffd.py:1":                     {{Frames: []Frame{{"\x1b[2Jf", "a\n.py", 1}}}},
+		"rank 0 on node1 at a.py:1; rank 1 on node1 at a.py:2; rank 2 on node1 at a.py:3; " +
+			"2 ranks at a.py:6; 2 ranks in 2 other places": {at(1), at(2), at(3), at(4), at(5), at(6), at(6)},
+	} {
+		if got := Headline(onTwoHosts(stacks...), nil); got != want {
+			t.Errorf("got  %q\nwant %q", got, want)
+		}
+	}
+}
+
+func TestEnv(t *testing.T) {
+	for _, test := range []struct{ dir, env, want string }{
+		{"/d", "A=1", "A=1 PYTHONPATH=/d/hook"},
+		{"/d", "PYTHONPATH= A=1", "A=1 PYTHONPATH=/d/hook"},
+		{"/d", "PYTHONPATH=/old PYTHONPATH=/x:/y", "PYTHONPATH=/d/hook:/x:/y"},
+		{"/d:e", "A=1", "A=1"},
+	} {
+		if got := strings.Join(Env(test.dir, strings.Fields(test.env)), " "); got != test.want {
+			t.Errorf("Env(%q, %q) = %q, want %q", test.dir, test.env, got, test.want)
+		}
+	}
+}

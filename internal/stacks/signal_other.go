@@ -1,0 +1,10 @@
+//go:build !linux
+
+package stacks
+
+import (
+	"errors"
+	"syscall"
+)
+
+func signalMainThread(int, syscall.Signal) error { return errors.ErrUnsupported }

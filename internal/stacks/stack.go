@@ -1,0 +1,103 @@
+package stacks
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+)
+
+// Stack says where one rank's main thread is.
+type Stack struct {
+	Frames []Frame // innermost first; empty if there is only the kernel's view
+
+	Command string // the process's name
+	State   string // such as "running", "sleeping" or "stopped"; empty if the process is gone
+	Syscall string // the system call that it waits in, if known
+	Wchan   string // the kernel function that it waits in, if known
+
+	Note string // why a Python process has no Frames
+}
+
+// Frame is one Python call.
+type Frame struct {
+	Function string
+	File     string
+	Line     int
+}
+
+// isLibrary tells installed code from the user's own.
+func (f Frame) isLibrary() bool {
+	isEntryPoint := path.Base(path.Dir(f.File)) == "bin" && path.Ext(f.File) == ""
+	return isEntryPoint || strings.HasPrefix(f.File, "<frozen ") ||
+		slices.ContainsFunc([]string{"/site-packages/", "/dist-packages/", "/lib/python3", "/lib64/python3"},
+			func(part string) bool { return strings.Contains(f.File, part) })
+}
+
+// isPlumbing spots frames whose names tell the user nothing, such as the decorator around all_reduce.
+func (f Frame) isPlumbing() bool {
+	return strings.HasPrefix(f.Function, "_") || strings.HasPrefix(f.Function, "<") ||
+		strings.HasPrefix(f.Function, "wrap") || strings.HasPrefix(f.Function, "decorate") ||
+		f.Function == "inner"
+}
+
+// isGoruns spots the frames of the hook and of the fork server behind --preload.
+func (f Frame) isGoruns() bool { return strings.HasPrefix(path.Base(f.File), "_gorun_") }
+
+// userFrame returns the index of the innermost frame in the user's code, or -1.
+func (s Stack) userFrame() int {
+	return slices.IndexFunc(s.Frames, func(f Frame) bool { return !f.isLibrary() })
+}
+
+// place completes the sentence "rank 5 is ...".
+func (s Stack) place() string {
+	if len(s.Frames) == 0 {
+		return s.kernelPlace()
+	}
+	index := max(s.userFrame(), 0)
+	frame := s.Frames[index]
+	function := frame.Function
+	if index > 0 {
+		function = s.Frames[index-1].Function
+	}
+	for _, called := range slices.Backward(s.Frames[:index]) {
+		if !called.isPlumbing() {
+			function = called.Function
+			break
+		}
+	}
+	place := fmt.Sprintf("at %s:%d", path.Base(frame.File), frame.Line)
+	if function != "<module>" {
+		place = "in " + function + " " + place
+	}
+	if s.State == stopped {
+		place = "stopped " + place
+	}
+	return place
+}
+
+func (s Stack) kernelPlace() string {
+	switch {
+	case s.State == "":
+		return "with no stack"
+	case s.Syscall != "" && s.State != stopped:
+		return fmt.Sprintf("%s in %s (%s)", s.State, s.Syscall, s.Command)
+	default:
+		return fmt.Sprintf("%s (%s)", s.State, s.Command)
+	}
+}
+
+// lines gives the whole stack, in the order and form of a Python traceback.
+func (s Stack) lines() []string {
+	var lines []string
+	for _, f := range slices.Backward(s.Frames) {
+		lines = append(lines, fmt.Sprintf(`File "%s", line %d, in %s`, f.File, f.Line, f.Function))
+	}
+	if len(s.Frames) == 0 && s.Wchan != "" {
+		lines = append(lines, "the kernel has it in "+s.Wchan)
+	}
+	if s.Note != "" {
+		lines = append(lines, s.Note)
+	}
+	return lines
+}

@@ -1,0 +1,40 @@
+//go:build cluster
+
+package lab
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+)
+
+// A Part is an environment that test/install puts in the cache, at the same path on every host.
+type Part string
+
+// The parts. Open MPI 4 is Debian's, so it is on every host's PATH.
+const (
+	Torch        Part = "torch"         // PyTorch, NumPy, MPICH, mpi4py
+	HorovodGloo  Part = "horovod-gloo"  // Horovod built with Gloo and Open MPI 4, on PyTorch 1.13
+	HorovodMPICH Part = "horovod-mpich" // Horovod built with MPICH alone, on PyTorch 2.1
+	OpenMPI5     Part = "openmpi5"      // Open MPI 5, mpi4py
+	IntelMPI     Part = "intelmpi"
+	Frameworks   Part = "frameworks" // PyTorch, Lightning, Accelerate, JAX, Dask
+	TensorFlow   Part = "tensorflow"
+	kubernetes   Part = "kubernetes"
+)
+
+// Path returns the path of a file in the part, such as "bin/python". A missing part fails the test.
+func (p Part) Path(t testing.TB, file string) string {
+	t.Helper()
+	prefix := filepath.Join(cache(), string(p))
+	if _, err := os.Stat(prefix + ".stamp"); err != nil {
+		t.Fatalf("%s is not installed: run test/install %s", p, p)
+	}
+	return filepath.Join(prefix, file)
+}
+
+// Activate puts the part first on the head's PATH, as a user would before starting a job.
+func (c *Cluster) Activate(p Part) {
+	c.t.Helper()
+	c.Head.Setenv("PATH=" + p.Path(c.t, "bin") + ":" + systemPath)
+}

@@ -23,6 +23,17 @@ func startProxy(command string) (net.Conn, error) {
 	return &proxyConn{p.stream(func(*failure) {}), p}, nil
 }
 
+func (c *proxyConn) Read(b []byte) (int, error)  { return c.awaitLastWords(c.Stream.Read(b)) }
+func (c *proxyConn) Write(b []byte) (int, error) { return c.awaitLastWords(c.Stream.Write(b)) }
+
+// awaitLastWords lets a failing proxy have its say, since the library closes it at the first error.
+func (c *proxyConn) awaitLastWords(n int, err error) (int, error) {
+	if err != nil {
+		waitBriefly(c.process.words.ended)
+	}
+	return n, err
+}
+
 // explain says why the proxy ended before the handshake did.
 func (c *proxyConn) explain() *failure {
 	const cannotRun, notFound = 126, 127

@@ -140,7 +140,7 @@ func (c *sshConfig) evaluate(t Target) settings {
 			return matchList(cond.words, t.Name)
 		}
 		facts := map[string]string{
-			"host":         strings.ReplaceAll(cmp.Or(s.get("hostname"), t.Name), "%h", t.Name),
+			"host":         strings.ToLower(strings.ReplaceAll(cmp.Or(s.get("hostname"), t.Name), "%h", t.Name)),
 			"originalhost": t.Name,
 			"user":         cmp.Or(t.User, s.get("user"), localUser().Username),
 			"localuser":    localUser().Username,

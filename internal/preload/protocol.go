@@ -1,0 +1,99 @@
+package preload
+
+import (
+	"encoding/binary"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"runtime"
+	"strings"
+	"syscall"
+)
+
+// A message is a 32-bit big-endian length and then fields parted by NUL bytes.
+//
+//	server                      driver
+//	hello
+//	                            import, MODULES, PER-RANK NAMES   (lists are parted by spaces)
+//	ready, VARIABLE...          (those that the imports used), or
+//	refused, REASON
+//	                            fork, CHANGE...                   (with the rank's files attached)
+//	forked, PID
+//
+// The server exits when the socket closes.
+const (
+	controlFD  = 8 // in the server, and so the most files that a rank can have
+	maxMessage = 1 << 20
+)
+
+func send(conn *net.UnixConn, files []*os.File, fields ...string) error {
+	body := strings.Join(fields, "\x00")
+	var rights []byte
+	if len(files) > 0 {
+		fds := make([]int, len(files))
+		for i, file := range files {
+			fds[i] = int(file.Fd()) // Fd makes the file blocking, as an exec would.
+		}
+		rights = syscall.UnixRights(fds...)
+	}
+	_, _, err := conn.WriteMsgUnix(binary.BigEndian.AppendUint32(nil, uint32(len(body))), rights, nil)
+	runtime.KeepAlive(files)
+	if err == nil {
+		_, err = io.WriteString(conn, body)
+	}
+	return err
+}
+
+// refusal is the server's reason for not forking.
+type refusal string
+
+func (r refusal) Error() string { return string(r) }
+
+// receive returns the fields that follow the expected first one.
+func receive(conn *net.UnixConn, expected string) ([]string, error) {
+	var size uint32
+	if err := binary.Read(conn, binary.BigEndian, &size); err != nil {
+		return nil, err
+	}
+	body := make([]byte, min(size, maxMessage))
+	if _, err := io.ReadFull(conn, body); err != nil {
+		return nil, err
+	}
+	switch fields := strings.Split(string(body), "\x00"); fields[0] {
+	case expected:
+		return fields[1:], nil
+	case "refused":
+		reason, _, _ := strings.Cut(strings.Join(fields[1:], " "), "\n")
+		return nil, refusal(reason)
+	default:
+		return nil, fmt.Errorf("unexpected message %.40q", fields[0])
+	}
+}
+
+func socketPair() (*net.UnixConn, *os.File, error) {
+	syscall.ForkLock.RLock()
+	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
+	if err == nil {
+		syscall.CloseOnExec(fds[0])
+		syscall.CloseOnExec(fds[1])
+	}
+	syscall.ForkLock.RUnlock()
+	if err != nil {
+		return nil, nil, os.NewSyscallError("socketpair", err)
+	}
+	ours, theirs := os.NewFile(uintptr(fds[0]), "preload"), os.NewFile(uintptr(fds[1]), "preload")
+	defer closeAll(ours)
+	conn, err := net.FileConn(ours)
+	if err != nil {
+		closeAll(theirs)
+		return nil, nil, err
+	}
+	return conn.(*net.UnixConn), theirs, nil
+}
+
+func closeAll(files ...*os.File) {
+	for _, file := range files {
+		_ = file.Close()
+	}
+}

@@ -1,0 +1,84 @@
+"""Makes a rank's exit quick wherever the program could not tell.
+
+To take PyTorch's modules apart costs half a second, and more in a forked process, which has to
+copy every page that it touches.
+"""
+
+from __future__ import annotations
+
+import atexit
+import gc
+import io
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import NoReturn
+
+
+class QuickExit:
+    """Made before the imports, so that its handler runs after those of every module."""
+
+    def __init__(self) -> None:
+        self.preloaded: set[str] = set()
+        self.kept: list[object] = []
+        self.is_last = atexit._ncallbacks() == 0
+        atexit.register(self.run)
+
+    def freeze(self) -> None:
+        """Hides all that exists now from the garbage collector."""
+        self.preloaded = set(sys.modules) - {"__main__", "__mp_main__", "sys", "builtins"}
+        self.kept.append(self)
+        gc.freeze()
+
+    def run(self) -> None:
+        if not self.is_last or has_finalizer(gc.get_objects()):
+            self.kept.clear()
+            gc.unfreeze()
+            return
+        if hasattr(sys, "last_value"):
+            skip_c_destructors()
+        # Python empties each module that is listed in sys.modules and outlives that list.
+        # So the program's modules release what they hold, and the preloaded ones stay whole.
+        self.kept.extend(sys.modules.values())
+        for name in self.preloaded:
+            sys.modules.pop(name, None)
+
+
+def skip_c_destructors() -> None:
+    """Hastens the restart after an uncaught exception. The ranks that gorun stops run none either."""
+    ctypes = sys.modules.get("ctypes")
+    libc = ctypes.CDLL(None) if ctypes else None
+    if libc and hasattr(libc, "on_exit"):
+        # exit() runs the newest handler first, and passes on_exit's the status.
+        libc.on_exit(libc._exit, None)
+        libc.__cxa_atexit(libc.fflush, None, None)
+        remove_openmp_file()
+
+
+def vanish() -> NoReturn:
+    """Ends a process that is no rank, without running the modules' exit handlers."""
+    remove_openmp_file()
+    os._exit(0)
+
+
+def remove_openmp_file() -> None:
+    """LLVM's OpenMP makes one at each fork, and leaves it to a destructor."""
+    try:  # noqa: SIM105
+        os.unlink(f"/dev/shm/__KMP_REGISTERED_LIB_{os.getpid()}_{os.getuid()}")
+    except OSError:
+        pass
+
+
+def has_finalizer(objects: list[object]) -> bool:
+    """Looks for something that has work to do as it is destroyed, such as an open file."""
+    kinds = {kind for kind in set(map(type, objects)) if hasattr(kind, "__del__")}
+    return any(type(item) in kinds and not is_closed_file(item) for item in objects)
+
+
+def is_closed_file(item: object) -> bool:
+    try:
+        return isinstance(item, io.IOBase) and item.closed
+    except Exception:
+        return False

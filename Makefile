@@ -20,11 +20,13 @@ test:
 test-cluster:
 	test/install
 	go test -tags cluster -count 1 -p 1 -parallel 6 -timeout 40m -run '$(RUN)' ./...
+	go test -C test/manifests -count 1 -run '$(RUN)' ./...
 
 lint:
 	test/install linters
 	$(linters)/golangci-lint run
 	go vet -tags cluster ./...
+	go vet -C test/manifests ./...
 	GOOS=darwin GOARCH=arm64 go vet ./cmd/gorun
 	$(linters)/ruff check
 	$(linters)/ruff format --check

@@ -101,6 +101,18 @@ func TestEtcdOutlivesOneMember(t *testing.T) {
 	lab.Eventually(t, "a write to succeed", func() bool { return c.Head.Command("python3", "-c", put).Start().Wait() == 0 })
 }
 
+func TestKubernetesLeavesTheMachineAlone(t *testing.T) {
+	t.Parallel()
+	c := lab.New(t, 1, lab.Bare)
+	const settings = "cat /proc/sys/vm/overcommit_memory /proc/sys/kernel/panic /proc/sys/kernel/panic_on_oops"
+	before := c.Hosts[0].Sh(settings)
+	k := c.StartKubernetes()
+	k.StartMPIJob("job", "sh", "-c", `until echo in | /etc/mpi/kubexec.sh "job-worker-1 -i" 'cat; hostname' 2>/dev/null; do sleep 0.2; done`)
+	k.Await("pod/job-launcher", "{.status.phase}", "Succeeded")
+	equal(t, k.Kubectl("logs", "job-launcher").Run(0).Stdout(), "in\njob-worker-1\n")
+	equal(t, c.Hosts[0].Sh(settings), before)
+}
+
 func BenchmarkNew250Hosts(b *testing.B) {
 	for b.Loop() {
 		lab.New(b, 250).Head.Sh("ssh node250 true")

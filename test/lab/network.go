@@ -32,6 +32,7 @@ func (h *Host) plugIn(number int) {
 
 	h.IP("link set lo up", "address add "+h.Address+"/16 dev eth0", "link set eth0 up")
 	h.Write("/etc/resolv.conf", "", 0o644)
+	h.Write("/etc/nsswitch.conf", "hosts: files\n", 0o644) // an unknown name is then unknown, not a DNS failure
 	h.Resolve(h)
 }
 

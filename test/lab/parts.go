@@ -16,6 +16,7 @@ const (
 	Torch        Part = "torch"         // PyTorch, NumPy, MPICH, mpi4py
 	HorovodGloo  Part = "horovod-gloo"  // Horovod built with Gloo and Open MPI 4, on PyTorch 1.13
 	HorovodMPICH Part = "horovod-mpich" // Horovod built with MPICH alone, on PyTorch 2.1
+	OpenMPI4     Part = "openmpi4"      // mpi4py for Debian's Open MPI 4
 	OpenMPI5     Part = "openmpi5"      // Open MPI 5, mpi4py
 	IntelMPI     Part = "intelmpi"
 	Frameworks   Part = "frameworks" // PyTorch, Lightning, Accelerate, JAX, Dask

@@ -13,7 +13,8 @@ import (
 	"time"
 )
 
-// A Process is a command on a host, in a session of its own. If the test fails, its output is logged.
+// A Process is a command on a host, in a session of its own.
+// A failed test logs the output of gorun, of servers, and of commands that went wrong.
 type Process struct {
 	Cmd *exec.Cmd // may be changed before Start
 
@@ -21,7 +22,9 @@ type Process struct {
 	line           string
 	stdout, stderr buffer
 	done           chan struct{}
-	report         string
+	report         string // gorun only
+	server         bool
+	suspect        bool
 }
 
 // Command prepares a command that starts in the cluster's Dir, with the host's environment.
@@ -45,7 +48,9 @@ func (h *Host) Sh(script string) string {
 func (h *Host) Serve(argv ...string) *Process {
 	h.c.t.Helper()
 	h.services = append(h.services, filepath.Base(argv[0]))
-	return h.Command(argv...).Start()
+	p := h.Command(argv...)
+	p.server = true
+	return p.Start()
 }
 
 // Env adds NAME=VALUE pairs to the command's environment.
@@ -76,8 +81,12 @@ func (p *Process) Start() *Process {
 		close(p.done)
 	}()
 	t.Cleanup(func() {
-		if t.Failed() && p.Stdout()+p.Stderr() != "" {
-			t.Logf("%s\n--- stdout\n%s--- stderr\n%s", p.line, tail(p.Stdout()), tail(p.Stderr()))
+		switch {
+		case !t.Failed():
+		case p.server:
+			t.Logf("%s\n%s", p.line, tail(p.Stderr(), 400))
+		case p.report != "" || p.suspect || p.Running():
+			t.Logf("%s\n--- stdout\n%s--- stderr\n%s", p.line, tail(p.Stdout(), 1000), tail(p.Stderr(), 4000))
 		}
 	})
 	return p
@@ -104,6 +113,7 @@ func (p *Process) Wait() int {
 func (p *Process) Expect(status int) *Process {
 	p.host.c.t.Helper()
 	if got := p.Wait(); got != status {
+		p.suspect = true
 		p.host.c.t.Fatalf("status %d, want %d: %s", got, status, p.line)
 	}
 	return p
@@ -154,13 +164,13 @@ func (p *Process) await(output *buffer, text string, count int) *Process {
 	seen := func() int { return strings.Count(output.String(), text) }
 	Within(Patience, func() bool { return !p.Running() || seen() >= count })
 	if seen() < count {
+		p.suspect = true
 		p.host.c.t.Fatalf("saw %q %d times, want %d (still running: %t): %s", text, seen(), count, p.Running(), p.line)
 	}
 	return p
 }
 
-func tail(output string) string {
-	const limit = 4000
+func tail(output string, limit int) string {
 	if len(output) > limit {
 		output = "..." + output[len(output)-limit:]
 	}

@@ -28,14 +28,15 @@ type Host struct {
 	Name    string
 	Address string // on eth0
 
-	c        *Cluster
-	ns       *namespaces
-	port     string // on the switch
-	env      []string
-	hostKey  key
-	sshd     *Process
-	services []string // names of the programs that Serve has started
-	hasGorun bool
+	c         *Cluster
+	ns        *namespaces
+	port      string // on the switch
+	env       []string
+	hostKey   key
+	sshd      *Process
+	services  []string // names of the programs that Serve has started
+	hasGorun  bool
+	execUnder []string // a wrapper for what `kubectl exec` starts
 }
 
 func (c *Cluster) newHost(name string, number int) *Host {

@@ -112,7 +112,7 @@ func (h *Host) exec(conn net.Conn) {
 		_ = replies.Encode(reply) // the command's writes succeed even when kubectl is gone
 	}
 
-	cmd := h.Command(request.Argv...).Cmd
+	cmd := h.Command(request.Argv...).Under(h.execUnder...).Cmd
 	cmd.Dir, cmd.WaitDelay = "/", 0
 	cmd.Stdout = writerFunc(func(data []byte) { send(execReply{Stdout: data}) })
 	cmd.Stderr = writerFunc(func(data []byte) { send(execReply{Stderr: data}) })

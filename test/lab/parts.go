@@ -13,7 +13,8 @@ type Part string
 
 // The parts. Open MPI 4 is Debian's, so it is on every host's PATH.
 const (
-	Torch        Part = "torch"         // PyTorch, NumPy, MPICH, mpi4py
+	Torch        Part = "torch" // PyTorch, NumPy, MPICH, mpi4py
+	MPICH             = Torch
 	HorovodGloo  Part = "horovod-gloo"  // Horovod built with Gloo and Open MPI 4, on PyTorch 1.13
 	HorovodMPICH Part = "horovod-mpich" // Horovod built with MPICH alone, on PyTorch 2.1
 	OpenMPI4     Part = "openmpi4"      // mpi4py for Debian's Open MPI 4

@@ -1,0 +1,97 @@
+//go:build cluster
+
+package cluster
+
+import (
+	"syscall"
+	"testing"
+	"time"
+
+	"gorun/test/lab"
+)
+
+// whenRank3 starts four idle ranks, and once all are up, has rank 3 run the script.
+func whenRank3(c *lab.Cluster, script string, flags ...string) *lab.Process {
+	job := fourShells(c, "echo up; [ $RANK = 3 ] || exec sleep 600; "+untilReleased+"; "+script, flags...).Start()
+	job.AwaitStdout("up", 4)
+	release(c)
+	return job
+}
+
+func TestRankThatExitsStopsTheRest(t *testing.T) {
+	overBoth(t, func(t *testing.T, c *lab.Cluster) {
+		job := whenRank3(c, "echo ValueError: boom >&2; exit 42", "--grace", never).Expect(42)
+		expectBlame(t, job, "exit", 3, "node2")
+		report := job.Report()
+		expectWords(t, report.Cause.Message, "ValueError: boom")
+		for _, rank := range report.Ranks {
+			if innocent := rank.Rank != 3; rank.StoppedByLauncher != innocent || (rank.ExitCode == 143) != innocent {
+				t.Errorf("the report has %+v", rank)
+			}
+		}
+		if len(report.Ranks) != 4 || report.Cause.ExitCode != 42 {
+			t.Errorf("report: %s", report.Text)
+		}
+		c.ExpectClean()
+	})
+}
+
+func TestRankThatFailsAfterTheRestSucceeded(t *testing.T) {
+	overBoth(t, func(t *testing.T, c *lab.Cluster) {
+		job := fourShells(c, "[ $RANK = 2 ] || exit 0; sleep 1; exit 7").Run(7)
+		expectBlame(t, job, "exit", 2, "node2")
+	})
+}
+
+func TestRankKilledByASignal(t *testing.T) {
+	t.Parallel()
+	for name, signal := range map[string]syscall.Signal{"KILL": syscall.SIGKILL, "SEGV": syscall.SIGSEGV} {
+		t.Run(name, func(t *testing.T) {
+			overBoth(t, func(t *testing.T, c *lab.Cluster) {
+				job := whenRank3(c, "kill -"+name+" $$").Expect(128 + int(signal))
+				expectBlame(t, job, "signal", 3, "node2")
+				expectWords(t, job.Stderr(), "SIG"+name)
+				expectNoWords(t, job.Report().Cause.Message, "out of memory")
+				c.ExpectClean()
+			})
+		})
+	}
+}
+
+func TestRankKilledForMemory(t *testing.T) {
+	t.Parallel()
+	c := lab.New(t, 2, lab.Kubexec)
+	c.Host("node2").LimitMemory(200 << 20)
+	job := whenRank3(c, `exec python3 -c 'b"x" * (1 << 30)'`).Expect(137)
+	expectBlame(t, job, "out_of_memory", 3, "node2")
+	expectWords(t, job.Stderr(), "out of memory")
+}
+
+func TestRankZeroMayOutlastTheRest(t *testing.T) {
+	overBoth(t, func(t *testing.T, c *lab.Cluster) {
+		job := fourShells(c, "echo up; [ $RANK = 0 ] || exit 0; "+untilReleased+"; echo saved", "--grace", "1s", "--heartbeat-timeout", "10s")
+		job.Start().AwaitStdout("up", 4)
+		time.Sleep(12 * time.Second) // quiet for longer than either limit
+		release(c)
+		expectRanksSaid(t, job.Expect(0), "up\nsaved", "up", "up", "up")
+	})
+}
+
+func TestStoppedRankIsNamed(t *testing.T) {
+	overBoth(t, func(t *testing.T, c *lab.Cluster) {
+		job := fourShells(c, "[ $RANK != 3 ] || kill -STOP $$; "+untilReleased).Start()
+		job.AwaitStderr("rank 3", 1)
+		release(c)
+		c.Host("node2").Signal(syscall.SIGCONT, "^(/.*/)?sh -c")
+		expectWords(t, job.Expect(0).Stderr(), "stopped", "node2")
+	})
+}
+
+func TestWholeJobTimeout(t *testing.T) {
+	overBoth(t, func(t *testing.T, c *lab.Cluster) {
+		job := fourShells(c, upAndIdle, "--timeout", "5s").Run(124)
+		expectBlame(t, job, "timeout", lab.NoRank, "")
+		expectWords(t, job.Stderr(), "--timeout")
+		c.ExpectClean()
+	})
+}

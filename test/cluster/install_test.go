@@ -1,0 +1,66 @@
+//go:build cluster
+
+package cluster
+
+import (
+	"testing"
+
+	"gorun/test/lab"
+)
+
+func TestDriverInstallsItselfOnAwkwardHosts(t *testing.T) {
+	t.Parallel()
+	for name, spoil := range map[string]func(*lab.Host){
+		"chatty bashrc": func(h *lab.Host) {
+			h.Write(lab.Home+"/.bashrc", "echo Welcome; printf 'no newline \\377'; echo quota exceeded >&2\n", 0o644)
+		},
+		"csh":            func(h *lab.Host) { h.SetShell("/usr/bin/tcsh") },
+		"fish":           func(h *lab.Host) { h.SetShell("/usr/bin/fish") },
+		"read-only home": func(h *lab.Host) { h.ReadOnly(lab.Home) },
+		"noexec home":    func(h *lab.Host) { h.NoExec(lab.Home) },
+		"noexec tmp":     func(h *lab.Host) { h.NoExec("/tmp") },
+		"read-only home and noexec tmp": func(h *lab.Host) {
+			h.ReadOnly(lab.Home)
+			h.NoExec("/tmp")
+		},
+		"only /dev/shm is writable": func(h *lab.Host) { h.ReadOnly(lab.Home, "/tmp", "/var/tmp") },
+		"full home":                 func(h *lab.Host) { h.Sh("mkdir -p ~/.cache; mount -t tmpfs -o size=64k tmpfs ~/.cache") },
+		"BusyBox":                   (*lab.Host).OnlyBusyBox,
+	} {
+		t.Run(name, func(t *testing.T) {
+			overBoth(t, func(t *testing.T, c *lab.Cluster) {
+				spoil(c.Host("node2"))
+				for range 2 { // the second run finds the driver in place
+					expectRanksSaid(t, fourRanks(c, "hostname").Run(0), "node1", "node1", "node2", "node2")
+				}
+				c.ExpectClean(`file /tmp/fish\.root`)
+			})
+		})
+	}
+}
+
+func TestHostWhereNothingCanRun(t *testing.T) {
+	overBoth(t, func(t *testing.T, c *lab.Cluster) {
+		c.Host("node2").NoExec(lab.Home, "/tmp", "/var/tmp", "/dev/shm")
+		job := fourRanks(c, "--start-timeout", never, "touch", "started").Run(125)
+		expectWords(t, job.Stderr(), "node2")
+		expectNoRankStarted(t, c)
+	})
+}
+
+func TestHostsThatShareAHome(t *testing.T) {
+	t.Parallel()
+	c := lab.New(t, 8, lab.SharedHome)
+	c.Gorun("-H", c.HostList(1), "hostname").Run(0).AwaitStdout("node", 8)
+	if drivers := c.Head.Sh("ls -A ~/.cache/gorun | wc -l"); drivers != "1" {
+		t.Errorf("the cache holds %s files, want one driver", drivers)
+	}
+	c.ExpectClean()
+}
+
+func TestUserWithoutPrivileges(t *testing.T) {
+	c := overSSH(t)
+	fourRanks(c, "true").Run(0) // root's files must not be in the way
+	expectAllFourSaid(t, fourRanks(c, "whoami").AsGuest().Run(0), lab.Guest)
+	c.ExpectClean()
+}

@@ -1,0 +1,126 @@
+//go:build cluster
+
+package cluster
+
+import (
+	"bufio"
+	"path/filepath"
+	"syscall"
+	"testing"
+	"time"
+
+	"gorun/test/lab"
+)
+
+// compileMPI builds a C program against an MPI library, and makes that library the head's own.
+func compileMPI(t *testing.T, c *lab.Cluster, library lab.Part, source string) string {
+	t.Helper()
+	c.Activate(library)
+	lib, binary := library.Path(t, "lib"), filepath.Join(c.Dir, "mpi-program")
+	compiler := []string{"gcc", source, "-I" + library.Path(t, "include"), "-L" + lib, "-Wl,-rpath," + lib, "-lmpi"}
+	switch library {
+	case lab.OpenMPI4:
+		compiler = []string{"mpicc", source}
+	case lab.IntelMPI:
+		c.Head.Setenv("I_MPI_ROOT="+library.Path(t, ""), "FI_PROVIDER=tcp", "FI_PROVIDER_PATH="+lib, "LD_LIBRARY_PATH="+lib)
+	}
+	c.Head.Command(append(compiler, "-o", binary)...).Run(0)
+	return binary
+}
+
+func expectPi(t *testing.T, job *lab.Process) {
+	t.Helper()
+	const pi = ": pi is 3.14159265"
+	expectRanksSaid(t, job.Expect(0), "rank 0 of 4 on node1"+pi, "rank 1 of 4 on node1"+pi, "rank 2 of 4 on node2"+pi, "rank 3 of 4 on node2"+pi)
+}
+
+// forEachMPI runs a test with each library, over both transports.
+func forEachMPI(t *testing.T, libraries []lab.Part, test func(*testing.T, *lab.Cluster, lab.Part)) {
+	t.Parallel()
+	for _, library := range libraries {
+		t.Run(string(library), func(t *testing.T) {
+			overBoth(t, func(t *testing.T, c *lab.Cluster) { test(t, c, library) })
+		})
+	}
+}
+
+var openMPIs = []lab.Part{lab.OpenMPI4, lab.OpenMPI5}
+
+func TestMPIProgramsInCNeedNoFlag(t *testing.T) {
+	forEachMPI(t, append(openMPIs, lab.MPICH, lab.IntelMPI), func(t *testing.T, c *lab.Cluster, library lab.Part) {
+		expectPi(t, fourRanks(c, compileMPI(t, c, library, example("mpi_pi.c"))).Start())
+		c.ExpectClean()
+	})
+}
+
+func TestMPICHWithPythonAndWrappers(t *testing.T) {
+	overBoth(t, func(t *testing.T, c *lab.Cluster) {
+		binary := compileMPI(t, c, lab.MPICH, example("mpi_pi.c"))
+		expectPi(t, fourRanks(c, example("mpi_pi.py")).Start())
+		expectPi(t, fourShells(c, binary+" >/dev/null && "+binary+"; exit $?").Start()) // two programs in turn
+	})
+}
+
+func TestMPICHRankThatLeavesEarly(t *testing.T) {
+	overBoth(t, func(t *testing.T, c *lab.Cluster) {
+		binary := compileMPI(t, c, lab.MPICH, program("mpi_faults.c"))
+		expectBlame(t, fourRanks(c, binary, "abort").Run(7), "exit", 3, "node2")
+		for _, fault := range []string{"abort-256", "no-finalize"} { // either would make a status of 0
+			job := fourRanks(c, binary, fault).Start()
+			expectFailure(t, job)
+			expectBlame(t, job, "exit", 3, "node2")
+		}
+		c.ExpectClean(mpiSharedMemory)
+	})
+}
+
+// mpiSharedMemory is what an MPI library leaves behind when a rank does not finalize.
+const mpiSharedMemory = `file /dev/shm/(ucx_shm|mpich_|sm_segment|vader_segment)`
+
+func TestOpenMPINeverRunsAsLoneRanks(t *testing.T) {
+	forEachMPI(t, openMPIs, func(t *testing.T, c *lab.Cluster, library lab.Part) {
+		wrapper := c.Write("wrapper.sh", "#!/bin/sh\n"+compileMPI(t, c, library, example("mpi_pi.c"))+"\nexit $?\n")
+		for _, hidden := range []string{wrapper, example("mpi_pi.py")} {
+			job := fourRanks(c, hidden).Start()
+			if job.Wait() == 0 {
+				expectPi(t, job)
+			} else {
+				expectWords(t, job.Stderr(), "--mpi")
+			}
+			expectPi(t, fourRanks(c, "--mpi", hidden).Start())
+		}
+	})
+}
+
+func TestOpenMPIRankThatFails(t *testing.T) {
+	forEachMPI(t, openMPIs, func(t *testing.T, c *lab.Cluster, library lab.Part) {
+		binary := compileMPI(t, c, library, program("mpi_faults.c"))
+		expectBlame(t, fourRanks(c, "--mpi", binary, "exit").Run(7), "exit", 3, "node2")
+		expectFailure(t, fourRanks(c, "--mpi", binary, "no-finalize").Start())
+		c.ExpectClean(mpiSharedMemory)
+	})
+}
+
+func TestMpirunTakesExtraArguments(t *testing.T) {
+	c := overSSH(t)
+	job := fourRanks(c, "--mpi", "--mpi-args", "-x 'GREETING=two words'", "printenv", "GREETING").Run(0)
+	expectAllFourSaid(t, job, "two words")
+}
+
+func TestMpirunLosesNoOutputToASlowReader(t *testing.T) {
+	c := overSSH(t)
+	job := fourRanks(c, "--mpi", program("numbered.py"), "50000", "line-by-line")
+	stdout := bufio.NewReader(startIntoPipe(t, job))
+	_, _ = stdout.Peek(1)
+	time.Sleep(5 * time.Second) // by itself, mpirun would now exit and drop what is queued
+	expectNumbered(t, readToEnd(t, stdout), 4, 50000)
+	job.Expect(0)
+}
+
+func TestRanksUnderMpirunGetTimeToSave(t *testing.T) {
+	c := overSSH(t)
+	job := fourRanks(c, "--mpi", program("saver.py")).Start().AwaitStdout("up", 4)
+	job.Signal(syscall.SIGTERM)
+	expectAllFourSaid(t, job.Expect(143), "up\nsaved after SIGTERM, loader alive")
+	c.ExpectClean()
+}

@@ -1,0 +1,172 @@
+package rendezvous
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	static = "static"
+	c10d   = "c10d"
+	etcdV3 = "etcd"
+)
+
+var defaultPorts = map[string]string{static: "29500", c10d: "29400", etcdV3: "2379"}
+
+// Config describes a job and one node of it. A zero duration or count means the default.
+type Config struct {
+	Backend   string   // static, c10d, etcd or etcd-v2
+	Endpoints []string // HOST[:PORT]. Only etcd takes several, or a leading http:// or https://.
+	ID        string
+	Min, Max  int // nodes
+	Token     string
+
+	NodeRank int // only for the static backend
+	Name     string
+	Address  string
+	Slots    int
+
+	// Notice gets a line for the user when this node waits for something. It may be nil,
+	// and is called by one goroutine at a time.
+	Notice func(string)
+
+	// The rest is what ParseConf sets.
+
+	JoinTimeout      time.Duration // 10m: for a round to form; a spare has no limit
+	LastCall         time.Duration // 30s: for more nodes, once there are enough
+	CloseTimeout     time.Duration // 30s: for Record and Finish
+	ReadTimeout      time.Duration // 60s: with the backend out of reach
+	HeartbeatTimeout time.Duration // 5s: for one request, at most
+	KeepAlive        time.Duration // 5s: between pulses
+	MaxMissed        int           // 3: a node is fenced after that many times KeepAlive
+	StopTimeout      time.Duration // 5s: from the fence until its ranks must be dead
+
+	IsHost *bool // whether this node serves the embedded backend; nil means to guess
+	Etcd   EtcdConfig
+}
+
+// EtcdConfig holds the settings that only etcd has.
+type EtcdConfig struct {
+	Protocol          string // http or https; https if a certificate is named
+	CACert, Cert, Key string // PEM files
+	User, Password    string
+	Prefix            string        // /gorun
+	TTL               time.Duration // 2h: how long the keys outlive the last node
+}
+
+func (c EtcdConfig) usesTLS() bool { return c.Protocol == "https" || c.CACert != "" || c.Cert != "" }
+
+// silence is how long a node may fail to renew before it is fenced.
+func (c Config) silence() time.Duration { return c.KeepAlive * time.Duration(c.MaxMissed) }
+
+func (c Config) lease() time.Duration { return c.silence() + c.StopTimeout }
+
+// requestTimeout leaves time to try three endpoints before the fence.
+func (c Config) requestTimeout() time.Duration { return min(c.HeartbeatTimeout, c.silence()/5) }
+
+// retryPause is the time between tries at a backend that is out of reach.
+func (c Config) retryPause() time.Duration { return jitter(min(c.KeepAlive/10, 200*time.Millisecond)) }
+
+func (c Config) keyPrefix() string {
+	return strings.TrimSuffix(c.Etcd.Prefix, "/") + "/" + url.PathEscape(c.ID) + "/"
+}
+
+// Check reports the faults that need no network to find: those of the command line.
+func (c Config) Check() error {
+	_, err := c.complete()
+	return err
+}
+
+// complete fills in the defaults and checks the result.
+func (c Config) complete() (Config, error) {
+	if c.Backend == "etcd-v2" {
+		c.Backend = etcdV3
+	}
+	c.ID = cmp.Or(c.ID, "none")
+	c.JoinTimeout = cmp.Or(c.JoinTimeout, 10*time.Minute)
+	c.LastCall = cmp.Or(c.LastCall, 30*time.Second)
+	c.CloseTimeout = cmp.Or(c.CloseTimeout, 30*time.Second)
+	c.HeartbeatTimeout = cmp.Or(c.HeartbeatTimeout, 5*time.Second)
+	c.KeepAlive = cmp.Or(c.KeepAlive, 5*time.Second)
+	c.MaxMissed = cmp.Or(c.MaxMissed, 3)
+	c.StopTimeout = cmp.Or(c.StopTimeout, 5*time.Second)
+	c.ReadTimeout = cmp.Or(c.ReadTimeout, time.Minute)
+	if c.Backend != static {
+		c.NodeRank = 0
+	}
+
+	switch {
+	case defaultPorts[c.Backend] == "":
+		return c, fmt.Errorf("--rdzv-backend: %q is not static, c10d, etcd or etcd-v2", c.Backend)
+	case c.Min < 1 || c.Max < c.Min:
+		return c, fmt.Errorf("--nnodes %d:%d: want MIN:MAX with 1 <= MIN <= MAX", c.Min, c.Max)
+	case c.Backend == static && c.Min != c.Max:
+		return c, fault{errors.New("the static backend needs a fixed --nnodes"), "for a range, use --rdzv-backend c10d or etcd"}
+	case c.NodeRank < 0 || c.NodeRank >= c.Max:
+		return c, fmt.Errorf("--node-rank %d is not between 0 and %d", c.NodeRank, c.Max-1)
+	case c.MaxMissed < 2:
+		return c, errors.New("--rdzv-conf: keep_alive_max_attempt must be at least 2, or every pulse would be late")
+	case len(c.Endpoints) == 0:
+		return c, fmt.Errorf("the %s backend needs --rdzv-endpoint", c.Backend)
+	case c.Backend != etcdV3 && len(c.Endpoints) > 1:
+		return c, fmt.Errorf("the %s backend takes one --rdzv-endpoint", c.Backend)
+	case c.Backend != etcdV3 && c.Etcd != EtcdConfig{}:
+		return c, fmt.Errorf("--rdzv-conf has a setting for etcd, and the backend is %s", c.Backend)
+	}
+
+	endpoints := make([]string, len(c.Endpoints))
+	for i, endpoint := range c.Endpoints {
+		endpoint = strings.TrimSpace(endpoint)
+		if scheme, rest, ok := strings.Cut(endpoint, "://"); ok && c.Backend == etcdV3 && (scheme == "http" || scheme == "https") {
+			if c.Etcd.Protocol = cmp.Or(c.Etcd.Protocol, scheme); c.Etcd.Protocol != scheme {
+				return c, errors.New("--rdzv-endpoint: both http and https are asked for")
+			}
+			endpoint = strings.TrimSuffix(rest, "/")
+		}
+		var err error
+		if endpoints[i], err = withPort(endpoint, defaultPorts[c.Backend]); err != nil {
+			return c, err
+		}
+		if strings.HasSuffix(endpoints[i], ":0") && (c.Backend == etcdV3 || c.Min > 1) {
+			return c, errors.New("--rdzv-endpoint: port 0 works only for a single node with no server")
+		}
+	}
+	c.Endpoints = endpoints
+
+	c.Etcd.Prefix = cmp.Or(c.Etcd.Prefix, "/gorun")
+	c.Etcd.TTL = cmp.Or(c.Etcd.TTL, max(2*time.Hour, 2*c.lease()))
+	switch {
+	case c.Etcd.TTL < max(2*c.lease(), time.Second):
+		return c, fmt.Errorf("--rdzv-conf: ttl must be at least %s, to outlast a node's lease", max(2*c.lease(), time.Second))
+	case c.Etcd.Protocol == "http" && c.Etcd.usesTLS():
+		return c, errors.New("--rdzv-conf names a certificate, and the protocol is http")
+	case c.Etcd.Key != "" && c.Etcd.Cert == "":
+		return c, errors.New("--rdzv-conf: ssl_cert_key needs ssl_cert")
+	case (c.Etcd.User == "") != (c.Etcd.Password == ""):
+		return c, errors.New("--rdzv-conf: user goes with password_env or password_file")
+	}
+	return c, nil
+}
+
+func withPort(endpoint, defaultPort string) (string, error) {
+	if strings.Contains(endpoint, "@") {
+		return "", errors.New("--rdzv-endpoint cannot hold a login: use user and password_env in --rdzv-conf")
+	}
+	host, port, err := net.SplitHostPort(endpoint)
+	if err != nil {
+		host, port = strings.TrimSuffix(strings.TrimPrefix(endpoint, "["), "]"), defaultPort
+	}
+	_, notAddress := netip.ParseAddr(host)
+	number, err := strconv.ParseUint(port, 10, 16)
+	if err != nil || host == "" || notAddress != nil && strings.ContainsAny(host, ":/[] ") {
+		return "", fmt.Errorf("--rdzv-endpoint: %q is not HOST or HOST:PORT", endpoint)
+	}
+	return net.JoinHostPort(host, strconv.FormatUint(number, 10)), nil
+}

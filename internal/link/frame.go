@@ -1,0 +1,88 @@
+package link
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+)
+
+// Every frame starts with its kind. Integers are big-endian.
+const (
+	// kindMessage: lane u8, sequence number u64, length u32, payload.
+	kindMessage byte = 1
+	// kindStatus: stamp u64, echo u64, then for each lane: next u64, limit u64.
+	// It is at once the acknowledgement, the flow control and the heartbeat.
+	kindStatus byte = 2
+
+	messageHeader = 1 + 1 + 8 + 4
+	statusSize    = 1 + 8 + 8 + laneCount*16
+
+	// maxPayload bounds how long one lane can keep the other waiting.
+	maxPayload = 64 << 10
+)
+
+// ErrProtocol means that the peer sent something that no gorun sends.
+var ErrProtocol = errors.New("link protocol error")
+
+type frame struct {
+	kind byte
+
+	lane    Lane
+	seq     uint64
+	payload []byte
+
+	stamp time.Duration // the sender's clock, which only the sender interprets
+	echo  time.Duration // the newest stamp that the sender has received
+	next  [laneCount]uint64
+	limit [laneCount]uint64
+}
+
+func (f *frame) appendTo(b []byte) []byte {
+	b = append(b, f.kind)
+	if f.kind == kindMessage {
+		b = append(b, byte(f.lane))
+		b = binary.BigEndian.AppendUint64(b, f.seq)
+		b = binary.BigEndian.AppendUint32(b, uint32(len(f.payload)))
+		return append(b, f.payload...)
+	}
+	b = binary.BigEndian.AppendUint64(b, uint64(f.stamp))
+	b = binary.BigEndian.AppendUint64(b, uint64(f.echo))
+	for lane := range laneCount {
+		b = binary.BigEndian.AppendUint64(b, f.next[lane])
+		b = binary.BigEndian.AppendUint64(b, f.limit[lane])
+	}
+	return b
+}
+
+func readFrame(r io.Reader) (frame, error) {
+	var b [statusSize]byte
+	if _, err := io.ReadFull(r, b[:messageHeader]); err != nil {
+		return frame{}, err
+	}
+	f := frame{kind: b[0]}
+	switch f.kind {
+	case kindMessage:
+		f.lane, f.seq = Lane(b[1]), binary.BigEndian.Uint64(b[2:])
+		size := binary.BigEndian.Uint32(b[10:])
+		if f.lane >= laneCount || size == 0 || size > maxPayload {
+			return frame{}, fmt.Errorf("%w: %d bytes on lane %d", ErrProtocol, size, f.lane)
+		}
+		f.payload = make([]byte, size)
+		_, err := io.ReadFull(r, f.payload)
+		return f, err
+	case kindStatus:
+		if _, err := io.ReadFull(r, b[messageHeader:]); err != nil {
+			return frame{}, err
+		}
+		f.stamp = time.Duration(binary.BigEndian.Uint64(b[1:]))
+		f.echo = time.Duration(binary.BigEndian.Uint64(b[9:]))
+		for lane := range laneCount {
+			f.next[lane] = binary.BigEndian.Uint64(b[17+16*lane:])
+			f.limit[lane] = binary.BigEndian.Uint64(b[25+16*lane:])
+		}
+		return f, nil
+	}
+	return frame{}, fmt.Errorf("%w: frame kind %d", ErrProtocol, f.kind)
+}

@@ -1,0 +1,279 @@
+// Package link carries two byte streams between a launcher and a driver, exactly once and in
+// order, over a series of connections that may each be cut at any byte.
+//
+// Every message is numbered, kept until it is acknowledged, and sent again after a reconnect or a
+// timeout; the receiver takes each number once. A receiver grants a window for each lane and never
+// stops reading the connection, so a lane that nobody reads holds up neither the other nor the
+// heartbeat. frame.go is the wire format, session.go the protocol, and this file runs it.
+package link
+
+import (
+	"bufio"
+	"bytes"
+	"io"
+	"net"
+	"slices"
+	"sync"
+	"time"
+)
+
+// Lane names one of a link's streams.
+type Lane uint8
+
+const (
+	// Control is for small messages. Writing to it never blocks.
+	Control Lane = iota
+	// Data is for bulk. Writing to it blocks while the peer is behind.
+	Data
+	laneCount = 2
+)
+
+// Link is one end. It outlives the connections that are attached to it.
+type Link struct {
+	born time.Time
+
+	mu       sync.Mutex
+	session  *session
+	conn     *connection
+	closed   bool
+	readable [laneCount]sync.Cond
+	acked    sync.Cond
+}
+
+type connection struct {
+	io.ReadWriteCloser
+	wake  chan struct{}
+	ended chan struct{}
+	once  sync.Once
+}
+
+// New returns a link that buffers up to window bytes a lane and sends a heartbeat every beat.
+func New(window int, beat time.Duration) *Link {
+	l := &Link{born: time.Now(), session: newSession(window, beat, nil)}
+	l.acked.L = &l.mu
+	for lane := range l.readable {
+		l.readable[lane].L = &l.mu
+	}
+	return l
+}
+
+func (l *Link) now() time.Duration { return time.Since(l.born) }
+
+// SetBeat changes the heartbeat's period.
+func (l *Link) SetBeat(beat time.Duration) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.session.beat = beat
+	l.acknowledgeNow()
+}
+
+// Acknowledge tells the peer at once what has arrived.
+func (l *Link) Acknowledge() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.acknowledgeNow()
+}
+
+func (l *Link) acknowledgeNow() {
+	l.session.statusAt = l.now()
+	l.wakeWriter()
+}
+
+// Attach resumes the link on a new connection and closes the last one.
+// The channel closes when this connection has ended.
+func (l *Link) Attach(stream io.ReadWriteCloser) <-chan struct{} {
+	conn := &connection{ReadWriteCloser: stream, wake: make(chan struct{}, 1), ended: make(chan struct{})}
+	l.mu.Lock()
+	old := l.conn
+	if l.closed {
+		old = conn
+	} else {
+		l.conn = conn
+		l.session.reconnected(l.now())
+		go l.receive(conn)
+		go l.transmit(conn)
+	}
+	l.mu.Unlock()
+	old.end()
+	return conn.ended
+}
+
+func (c *connection) end() {
+	if c != nil {
+		c.once.Do(func() {
+			_ = c.Close()
+			close(c.ended)
+		})
+	}
+}
+
+// Close ends the link for good. What has arrived can still be read.
+func (l *Link) Close() {
+	l.mu.Lock()
+	conn := l.conn
+	l.closed, l.conn = true, nil
+	l.acked.Broadcast()
+	for lane := range l.readable {
+		l.readable[lane].Broadcast()
+	}
+	l.mu.Unlock()
+	conn.end()
+}
+
+// Silence is the time since anything came from the peer.
+func (l *Link) Silence() time.Duration {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.now() - l.session.heard
+}
+
+// Unconfirmed is the time since the peer is known to have heard from us. It is never less than the
+// peer's Silence, even where only one direction is cut, so a lease that runs on it is safe.
+func (l *Link) Unconfirmed() time.Duration {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.now() - l.session.confirmed
+}
+
+// Flush waits until the peer has everything that was written, or the link is closed.
+func (l *Link) Flush() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for !l.closed && slices.ContainsFunc(l.session.out[:], func(out sender) bool { return len(out.queue) > 0 }) {
+		l.acked.Wait()
+	}
+}
+
+func (l *Link) wakeWriter() {
+	if l.conn != nil {
+		select {
+		case l.conn.wake <- struct{}{}:
+		default:
+		}
+	}
+}
+
+func (l *Link) receive(conn *connection) {
+	defer conn.end()
+	r := bufio.NewReader(conn)
+	for {
+		f, err := readFrame(r)
+		if err != nil {
+			return
+		}
+		l.mu.Lock()
+		due := l.session.statusAt
+		err = l.session.handle(f, l.now())
+		if f.kind == kindMessage {
+			l.readable[f.lane].Broadcast()
+		} else {
+			l.acked.Broadcast()
+		}
+		if l.session.statusAt < due || f.kind == kindStatus {
+			l.wakeWriter()
+		}
+		l.mu.Unlock()
+		if err != nil {
+			return
+		}
+	}
+}
+
+var writeBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// transmit does not end the connection when a write fails: the peer's last words may still be
+// on their way, and the reader will see the end after them.
+func (l *Link) transmit(conn *connection) {
+	timer := time.NewTimer(time.Hour)
+	defer timer.Stop()
+	for {
+		buffer := writeBuffers.Get().(*[]byte)
+		batch, idle := l.nextBatch(conn, (*buffer)[:0])
+		var err error
+		if len(batch) > 0 {
+			_, err = conn.Write(batch)
+		}
+		*buffer = batch
+		writeBuffers.Put(buffer)
+		if err != nil {
+			return
+		}
+		if idle <= 0 {
+			continue
+		}
+		timer.Reset(idle)
+		select {
+		case <-conn.wake:
+		case <-timer.C:
+		case <-conn.ended:
+			return
+		}
+	}
+}
+
+// nextBatch encodes the frames that are due, and says how long there will be no more.
+func (l *Link) nextBatch(conn *connection, batch []byte) (_ []byte, idle time.Duration) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.conn != conn {
+		return batch, time.Hour
+	}
+	now := l.now()
+	for len(batch) < maxPayload {
+		f, ok := l.session.nextFrame(now)
+		if !ok {
+			return batch, l.session.wakeAt() - now
+		}
+		batch = f.appendTo(batch)
+	}
+	return batch, 0
+}
+
+// Stream returns a lane as a byte stream. Both directions fail with net.ErrClosed after Close.
+func (l *Link) Stream(lane Lane) io.ReadWriter { return stream{l, lane} }
+
+type stream struct {
+	*Link
+	lane Lane
+}
+
+func (s stream) Write(p []byte) (n int, err error) {
+	for chunk := range slices.Chunk(p, maxPayload) {
+		if err := s.send(bytes.Clone(chunk)); err != nil {
+			return n, err
+		}
+		n += len(chunk)
+	}
+	return n, nil
+}
+
+func (s stream) send(payload []byte) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for out := &s.session.out[s.lane]; s.lane == Data && out.end >= out.limit && !s.closed; {
+		s.acked.Wait()
+	}
+	if s.closed {
+		return net.ErrClosed
+	}
+	s.session.send(s.lane, payload)
+	s.wakeWriter()
+	return nil
+}
+
+func (s stream) Read(p []byte) (int, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for len(s.session.in[s.lane].queue) == 0 {
+		if s.closed {
+			return 0, net.ErrClosed
+		}
+		s.readable[s.lane].Wait()
+	}
+	due := s.session.statusAt
+	n := s.session.read(s.lane, p, s.now())
+	if s.session.statusAt < due {
+		s.wakeWriter()
+	}
+	return n, nil
+}

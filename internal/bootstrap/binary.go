@@ -1,0 +1,83 @@
+package bootstrap
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"debug/elf"
+	"encoding/hex"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+)
+
+// contentHash names a build. Go's build ID already is a hash of the content, and reading it
+// saves every start the time to hash megabytes.
+func contentHash(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = file.Close() }()
+	var content io.Reader = file
+	if parsed, err := elf.NewFile(file); err == nil {
+		if id := parsed.Section(".note.go.buildid"); id != nil && id.Size > 64 {
+			content = id.Open()
+		}
+	}
+	hash := sha256.New()
+	if _, err := io.Copy(hash, content); err != nil {
+		return "", err
+	}
+	return hex.EncodeToString(hash.Sum(nil)[:8]), nil
+}
+
+// platform turns uname's words into Go's, such as "linux-arm64".
+func platform(system, machine string) string {
+	arch := map[string]string{"x86_64": "amd64", "aarch64": "arm64", "i686": "386", "armv7l": "arm"}[machine]
+	return strings.ToLower(system) + "-" + cmp.Or(arch, machine)
+}
+
+// binaryFor returns the path of a gorun that can run on a platform, whether or not it exists.
+func (i *Installer) binaryFor(platform string) string {
+	if platform == runtime.GOOS+"-"+runtime.GOARCH {
+		return i.binary
+	}
+	return filepath.Join(filepath.Dir(i.binary), fmt.Sprintf("gorun-%s", platform))
+}
+
+// Prune removes old builds and broken uploads from the cache that holds the running binary.
+// A job that still runs an old build loses nothing: a reconnect sends it again.
+func Prune(running string) {
+	const buildsKept, minAge = 3, 24 * time.Hour
+	dir := filepath.Dir(running)
+	if _, err := os.Stat(filepath.Join(dir, "id")); err != nil || !isBuild(filepath.Base(running)) {
+		return
+	}
+	entries, _ := os.ReadDir(dir)
+	var files []os.FileInfo
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && info.Mode().IsRegular() && info.Name() != filepath.Base(running) {
+			files = append(files, info)
+		}
+	}
+	slices.SortFunc(files, func(a, b os.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
+	builds := 1
+	for _, file := range files {
+		if isBuild(file.Name()) {
+			builds++
+		}
+		if isBuild(file.Name()) && builds > buildsKept || strings.HasPrefix(file.Name(), "tmp-") && time.Since(file.ModTime()) > minAge {
+			_ = os.Remove(filepath.Join(dir, file.Name()))
+		}
+	}
+}
+
+func isBuild(name string) bool {
+	matched, _ := filepath.Match("gorun-"+strings.Repeat("[0-9a-f]", 16)+"-*", name)
+	return matched
+}

@@ -1,0 +1,98 @@
+//go:build linux
+
+package driver
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"net"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+
+	"gorun/internal/bootstrap"
+	"gorun/internal/proc"
+	"gorun/internal/protocol"
+	"gorun/internal/rundir"
+)
+
+const (
+	// dirVariable leads a job's processes to their driver's folder, and so also marks them as its own.
+	dirVariable        = "GORUN_DRIVER_DIR"
+	socketName         = "driver"
+	listenerDescriptor = 3
+)
+
+// Guard is the remote command. It starts the driver of that name, and if the driver is killed,
+// ends what it leaves. Run again, it relays to the driver that is already there.
+func Guard(name string) (int, error) {
+	dir, err := rundir.Create(name)
+	if errors.Is(err, fs.ErrExist) {
+		return 0, Relay(name)
+	}
+	if err != nil {
+		return 0, errors.Join(err, protocol.Announce(os.Stdout, protocol.SaysError, err))
+	}
+	defer rundir.Remove(dir)
+	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: filepath.Join(dir, socketName)})
+	if err != nil {
+		return 0, err
+	}
+	listener.SetUnlinkOnClose(false)
+	socket, err := listener.File()
+	if err != nil {
+		return 0, err
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return 0, err
+	}
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP, syscall.SIGPIPE) // the connection may go; the job stays
+	return proc.Guard(proc.Command{
+		Path: self, Args: []string{os.Args[0], protocol.DriverCommand, name},
+		Env:   append([]string{dirVariable + "=" + dir}, withoutDirVariable()...),
+		Files: []*os.File{os.Stdin, os.Stdout, os.Stderr, socket},
+		Attr:  &syscall.SysProcAttr{Setsid: true},
+	}, func() {
+		closeAll[io.Closer](listener, socket, os.Stdin)
+		bootstrap.Prune(self)
+	}, syscall.SIGTERM, syscall.SIGINT)
+}
+
+// withoutDirVariable matters when a rank of another job is this job's launcher.
+func withoutDirVariable() []string {
+	_ = os.Unsetenv(dirVariable)
+	return os.Environ()
+}
+
+// Relay joins stdin and stdout to a running driver. If the driver is dead, it ends the processes
+// that still bear its mark, as the guard may have been killed with it.
+func Relay(name string) error {
+	for _, dir := range rundir.Find(name) {
+		conn, err := dialDriver(dir)
+		if err == nil {
+			go func() {
+				_, _ = io.Copy(conn, os.Stdin)
+				_ = conn.CloseWrite()
+			}()
+			_, err = io.Copy(os.Stdout, conn)
+			return err
+		}
+		if !errors.Is(err, syscall.ECONNREFUSED) && !errors.Is(err, syscall.ENOENT) {
+			return err
+		}
+		clearUp(dir)
+	}
+	return protocol.Announce(os.Stdout, protocol.SaysGone, name)
+}
+
+func clearUp(dir string) {
+	proc.KillAll(func() []int { return proc.Marked(dirVariable + "=" + dir) })
+	rundir.Remove(dir)
+}
+
+func dialDriver(dir string) (*net.UnixConn, error) {
+	return net.DialUnix("unix", nil, &net.UnixAddr{Name: filepath.Join(dir, socketName)})
+}

@@ -1,0 +1,134 @@
+package horovod
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/subtle"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"gorun/internal/plan"
+	"gorun/internal/store"
+)
+
+// holdMiss is how long a request for a peer's address is held. Horovod would ask again every 10 ms.
+const holdMiss = time.Second
+
+// Elastic is the driver's side of the elastic protocol. Workers are named by local rank, which they keep for life.
+type Elastic interface {
+	Register(localRank int, worker Worker)
+	// AwaitPlace blocks until the next plan, and returns nil if the worker is not in it.
+	AwaitPlace(ctx context.Context, localRank int) (*plan.Task, plan.World)
+}
+
+// Server is one host's rendezvous store, on loopback.
+type Server struct {
+	server  http.Server
+	port    int
+	token   string
+	elastic Elastic
+	cache   atomic.Pointer[store.Cache]
+}
+
+// Serve starts a server. elastic is nil unless the job is.
+func Serve(elastic Elastic) (*Server, error) {
+	listener, err := net.Listen("tcp4", "127.0.0.1:0")
+	if err != nil {
+		return nil, fmt.Errorf("listening on loopback for Horovod's rendezvous: %w", err)
+	}
+	s := &Server{port: listener.Addr().(*net.TCPAddr).Port, token: rand.Text(), elastic: elastic}
+	s.server = http.Server{Handler: s, ReadHeaderTimeout: time.Minute, MaxHeaderBytes: 8 << 10, ErrorLog: log.New(io.Discard, "", 0)}
+	go func() { _ = s.server.Serve(listener) }()
+	return s, nil
+}
+
+// Use switches to an attempt's store.
+func (s *Server) Use(cache *store.Cache) { s.cache.Store(cache) }
+
+// Close stops the server.
+func (s *Server) Close() error { return s.server.Close() }
+
+// address carries the token: Horovod pastes it into http://ADDR:PORT/scope/key, so the path begins with TOKEN:PORT.
+func (s *Server) address() string { return fmt.Sprintf("127.0.0.1:%d/%s", s.port, s.token) }
+
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	credential, key, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
+	token, _, _ := strings.Cut(credential, ":")
+	if subtle.ConstantTimeCompare([]byte(token), []byte(s.token)) != 1 {
+		w.WriteHeader(http.StatusForbidden)
+		return
+	}
+	if len(key) > store.MaxKey {
+		w.WriteHeader(http.StatusRequestURITooLong)
+		return
+	}
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, store.MaxValue))
+	if err != nil {
+		w.WriteHeader(http.StatusRequestEntityTooLarge)
+		return
+	}
+	status, value := s.answer(r, key, body)
+	w.Header().Set("Content-Length", strconv.Itoa(len(value)))
+	w.Header().Set("Content-Type", "application/octet-stream")
+	w.WriteHeader(status)
+	_, _ = w.Write(value)
+}
+
+func (s *Server) answer(r *http.Request, key string, body []byte) (status int, value []byte) {
+	scope, name, _ := strings.Cut(key, "/")
+	cache := s.cache.Load()
+	var err error
+	switch {
+	case cache == nil:
+		err = store.ErrClosed
+	case s.elastic != nil && (scope == "worker_addresses" || scope == "rank_and_size"):
+		return s.answerElastic(r.Context(), scope, name, body)
+	case r.Method == http.MethodPut:
+		err = cache.Put(key, body)
+	case r.Method == http.MethodDelete: // a rank's two keys, which the next hvd.init() must not find
+		if err = cache.Delete(key); err == nil {
+			err = cache.Delete(scope + "/rank_" + name)
+		}
+	case r.Method == http.MethodGet:
+		patience, found := holdMiss, false
+		if strings.HasPrefix(name, "rank_") { // asked once, and not waited for
+			patience = 0
+		}
+		if value, found, err = cache.Get(key, patience); err == nil && !found {
+			return http.StatusNotFound, nil
+		}
+	default:
+		return http.StatusMethodNotAllowed, nil
+	}
+	if err != nil {
+		return http.StatusServiceUnavailable, []byte(err.Error())
+	}
+	return http.StatusOK, value
+}
+
+func (s *Server) answerElastic(ctx context.Context, scope, slot string, body []byte) (status int, value []byte) {
+	localRank, err := strconv.Atoi(slot[strings.LastIndexByte(slot, ':')+1:])
+	if err != nil {
+		return http.StatusNotFound, nil
+	}
+	if scope == "worker_addresses" {
+		worker, err := parseRegistration(body)
+		if err != nil {
+			return http.StatusBadRequest, []byte(err.Error())
+		}
+		s.elastic.Register(localRank, worker)
+		return http.StatusOK, nil
+	}
+	t, w := s.elastic.AwaitPlace(ctx, localRank)
+	if t == nil {
+		return http.StatusOK, []byte("-1,-1,-1,-1,-1,-1")
+	}
+	return http.StatusOK, fmt.Appendf(nil, "%d,%d,%d,%d,%d,%d", t.Rank, w.Size, t.LocalRank, t.LocalSize, t.CrossRank, t.CrossSize)
+}

@@ -1,0 +1,30 @@
+// Package jax makes a bare jax.distributed.initialize() work.
+package jax
+
+import (
+	"strconv"
+	"strings"
+
+	"gorun/internal/environ"
+	"gorun/internal/plan"
+)
+
+// SetEnv poses as Open MPI: JAX has no variables of its own for a process's number, and takes
+// it from the first launcher that it recognises.
+func SetEnv(env environ.Env, t plan.Task, w plan.World) {
+	if t.Outside || len(w.Peers) == 0 {
+		return
+	}
+	env["JAX_COORDINATOR_ADDRESS"] = w.Peers[0].HostPort()
+	env["OMPI_MCA_orte_hnp_uri"] = ""
+	env.SetInt("OMPI_COMM_WORLD_RANK", t.Rank)
+	env.SetInt("OMPI_COMM_WORLD_SIZE", w.Size)
+	env.SetInt("OMPI_COMM_WORLD_LOCAL_RANK", t.LocalRank)
+	if len(t.GPUs) > 0 { // else JAX takes the one GPU numbered by the local rank
+		ids := make([]string, len(t.GPUs))
+		for i := range ids {
+			ids[i] = strconv.Itoa(i)
+		}
+		env["JAX_LOCAL_DEVICE_IDS"] = strings.Join(ids, ",")
+	}
+}

@@ -1,0 +1,107 @@
+// Package survey finds out what a host has. It runs in the driver.
+package survey
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Runner runs a program in the ranks' folder and environment, and returns its stdout.
+type Runner func(ctx context.Context, argv ...string) ([]byte, error)
+
+// Facts is a host's part of `gorun check`.
+type Facts struct {
+	User       string
+	System     string
+	Program    string // as it would be started
+	Python     string // version and path
+	Packages   []string
+	GPUs       []string
+	GPUUsers   []string
+	FreeMemory int64
+	FreeDisk   int64
+	FreeShm    int64
+	OpenFiles  string
+	LockedMem  string
+	OwnName    string // the address that the host's name resolves to
+	OwnNameErr string
+}
+
+// listPackages imports nothing that is slow.
+const listPackages = `import platform, sys
+print(platform.python_version(), sys.executable)
+from importlib import metadata
+for name in "torch horovod tensorflow jax distributed mpi4py deepspeed".split():
+    try:
+        print(name, metadata.version(name))
+    except metadata.PackageNotFoundError:
+        pass
+`
+
+// Gather collects the facts that do not depend on the job's program.
+func Gather(ctx context.Context, run Runner, python, workdir string) Facts {
+	facts := Facts{
+		User: os.Getenv("USER"), FreeMemory: availableMemory(), FreeDisk: freeSpace(workdir), FreeShm: freeSpace("/dev/shm"),
+	}
+	var uname unix.Utsname
+	if unix.Uname(&uname) == nil {
+		facts.System = unix.ByteSliceToString(uname.Sysname[:]) + " " + unix.ByteSliceToString(uname.Machine[:])
+	}
+	// A child's limits are a rank's; the Go runtime has raised this process's own.
+	if limits := lines(run(ctx, "/bin/sh", "-c", "ulimit -n; ulimit -l")); len(limits) == 2 {
+		facts.OpenFiles, facts.LockedMem = limits[0], limits[1]
+	}
+	if python != "" {
+		if found := lines(run(ctx, python, "-c", listPackages)); len(found) > 0 {
+			facts.Python, facts.Packages = found[0], found[1:]
+		}
+	}
+	facts.GPUs = lines(run(ctx, "nvidia-smi", "--query-gpu=name", "--format=csv,noheader"))
+	for _, line := range lines(run(ctx, "nvidia-smi", "--query-compute-apps=pid,process_name,used_memory", "--format=csv,noheader")) {
+		facts.GPUUsers = append(facts.GPUUsers, describeGPUUser(line))
+	}
+	var err error
+	if facts.OwnName, err = OwnAddress(ctx); err != nil {
+		facts.OwnNameErr = err.Error()
+	}
+	return facts
+}
+
+func lines(output []byte, _ error) []string {
+	return strings.FieldsFunc(string(output), func(r rune) bool { return r == '\n' })
+}
+
+func freeSpace(dir string) int64 {
+	var fs unix.Statfs_t
+	if unix.Statfs(dir, &fs) != nil {
+		return 0
+	}
+	return int64(fs.Bavail * uint64(fs.Bsize))
+}
+
+// OwnAddress resolves the host's own name as Gloo does, and fails unless peers could use the result.
+func OwnAddress(ctx context.Context) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	name, _ := os.Hostname()
+	addresses, err := net.DefaultResolver.LookupNetIP(ctx, "ip", name)
+	if err != nil {
+		return "", fmt.Errorf("its own name, %s, does not resolve", name)
+	}
+	first := addresses[max(0, slices.IndexFunc(addresses, func(a netip.Addr) bool { return a.Unmap().Is4() }))].Unmap()
+	if first.IsLoopback() {
+		return "", fmt.Errorf("its own name, %s, resolves to %s, which no peer can reach", name, first)
+	}
+	return first.String(), nil
+}
+
+// OwnNameHint is the cure for an error of OwnAddress.
+const OwnNameHint = "Horovod on Gloo listens where the host's name resolves: map that name to the host's real address in its /etc/hosts"

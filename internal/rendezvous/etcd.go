@@ -164,7 +164,7 @@ func (e *etcd) explain(err error) error {
 	case errors.Is(err, rpctypes.ErrAuthFailed), errors.Is(err, rpctypes.ErrUserEmpty):
 		return fault{err, "check user, and password_env or password_file, in --rdzv-conf"}
 	case errors.Is(err, rpctypes.ErrPermissionDenied):
-		return fault{err, "the etcd user needs to read and write under " + e.prefix}
+		return fault{err, "log in, with user in --rdzv-conf, as one who may read and write under " + e.prefix}
 	case errors.Is(err, rpctypes.ErrNoSpace):
 		return fault{err, "compact and defragment etcd, and run it with --auto-compaction-retention"}
 	}

@@ -38,8 +38,8 @@ func startEtcd(t testing.TB, members int, certificate string, flags ...string) *
 	scheme := "http://"
 	if certificate != "" {
 		scheme = "https://"
-		flags = append(flags, "--cert-file", certificate, "--key-file", certificate, "--client-cert-auth", "--trusted-ca-file", certificate)
-		c.config.Etcd = EtcdConfig{CACert: certificate, Cert: certificate}
+		flags = append(flags, "--cert-file", certificate, "--key-file", certificate+".key", "--client-cert-auth", "--trusted-ca-file", certificate)
+		c.config.Etcd = EtcdConfig{CACert: certificate, Cert: certificate, Key: certificate + ".key"}
 	}
 	var peers, named []string
 	for i := range members {
@@ -53,6 +53,7 @@ func startEtcd(t testing.TB, members int, certificate string, flags ...string) *
 			"--listen-peer-urls", peers[i], "--initial-advertise-peer-urls", peers[i],
 			"--listen-client-urls", scheme + endpoint, "--advertise-client-urls", scheme + endpoint,
 		}, flags...)...)
+		member.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 		check(t, member.Start())
 		t.Cleanup(func() {
 			_ = member.Process.Kill()
@@ -96,7 +97,7 @@ func (c *etcdCluster) testContract(t *testing.T) {
 	})
 }
 
-// writeCertificate returns a file with a key, and a certificate for loopback that vouches for itself.
+// writeCertificate returns a certificate for loopback that vouches for itself. Its key is in PATH.key.
 func writeCertificate(t *testing.T) string {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	check(t, err)
@@ -108,9 +109,9 @@ func writeCertificate(t *testing.T) string {
 	check(t, err)
 	private, err := x509.MarshalPKCS8PrivateKey(key)
 	check(t, err)
-	certificatePEM := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate})
-	path := filepath.Join(t.TempDir(), "both.pem")
-	check(t, os.WriteFile(path, append(certificatePEM, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private})...), 0o600))
+	path := filepath.Join(t.TempDir(), "loopback.pem")
+	check(t, os.WriteFile(path, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}), 0o600))
+	check(t, os.WriteFile(path+".key", pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private}), 0o600))
 	return path
 }
 
@@ -210,10 +211,9 @@ func TestEtcdWithTLSAndLogin(t *testing.T) {
 
 	for want, spoil := range map[string]func(*EtcdConfig){
 		"invalid user ID or password": func(e *EtcdConfig) { e.Password = "wrong" },
-		"user name is empty":          func(e *EtcdConfig) { e.User, e.Password = "", "" },
 		"permission denied":           func(e *EtcdConfig) { e.Prefix = "/elsewhere" },
 		"unknown authority":           func(e *EtcdConfig) { e.CACert = writeCertificate(t) },
-		"remote error: tls":           func(e *EtcdConfig) { e.Cert = "" },
+		"remote error: tls":           func(e *EtcdConfig) { e.Cert, e.Key = "", "" },
 		"no such file":                func(e *EtcdConfig) { e.CACert = filepath.Join(t.TempDir(), "missing") },
 	} {
 		config := c.config

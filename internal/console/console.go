@@ -160,15 +160,10 @@ func (c *Console) Dropped() (bytes int64) {
 	return bytes
 }
 
-// Flushed returns a channel that closes once all output so far is written or given up.
-func (c *Console) Flushed() <-chan struct{} {
-	done := make(chan struct{})
-	go func() {
-		c.stdout.flush()
-		c.stderr.flush()
-		close(done)
-	}()
-	return done
+// Flush waits until all output so far is written or given up.
+func (c *Console) Flush() {
+	c.stdout.flush()
+	c.stderr.flush()
 }
 
 // Close ends the writers once they have nothing left.

@@ -64,6 +64,11 @@ func (v voice) errors(err error) string {
 // PrintError reports an error where no job has a console.
 func PrintError(w io.Writer, err error) { _, _ = io.WriteString(w, voice{colors(w)}.errors(err)) }
 
+// PrintWarning is PrintError for trouble that ends nothing.
+func PrintWarning(w io.Writer, err error) {
+	_, _ = io.WriteString(w, voice{colors(w)}.line("warning", color.FgYellow, err.Error()))
+}
+
 // Clean makes text from a rank or a host safe to show: it drops terminal escape sequences, and
 // spells out other control characters and bytes that are not UTF-8. Newlines and tabs stay.
 func Clean(text string) string {
@@ -92,3 +97,28 @@ func Clean(text string) string {
 
 // OneLine is Clean for a place that has room for one line.
 func OneLine(text string) string { return strings.Join(strings.Fields(Clean(text)), " ") }
+
+// Wrap breaks text into lines between its words.
+func Wrap(text string, width int) []string {
+	var lines []string
+	for word := range strings.FieldsSeq(text) {
+		if last := len(lines) - 1; last >= 0 && len(lines[last])+1+len(word) <= width {
+			lines[last] += " " + word
+		} else {
+			lines = append(lines, word)
+		}
+	}
+	return lines
+}
+
+// Bytes writes an amount roughly, as "1.5G" or "23G".
+func Bytes(n int64) string {
+	size, units := float64(n)/1024, "KMGTPE"
+	for size >= 1000 {
+		size, units = size/1024, units[1:]
+	}
+	if size < 10 {
+		return fmt.Sprintf("%.1f%c", size, units[0])
+	}
+	return fmt.Sprintf("%.0f%c", size, units[0])
+}

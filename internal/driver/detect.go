@@ -48,7 +48,7 @@ func (s *site) detect(ctx context.Context, setup protocol.Setup, notice func(str
 		}
 	}
 	if found.controller == horovod.Gloo && setup.HasPeers {
-		if _, err := survey.OwnAddress(ctx); err != nil && setup.Controller == horovod.Gloo {
+		if err := survey.CheckOwnName(ctx); err != nil && setup.Controller == horovod.Gloo {
 			return found, fault.From(err).WithHint(survey.OwnNameHint)
 		} else if err != nil {
 			notice("%v. %s", err, survey.OwnNameHint)

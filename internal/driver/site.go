@@ -26,11 +26,12 @@ import (
 
 // site is what holds for the whole job on this host. It does not change once it is built.
 type site struct {
-	reaper  *proc.Reaper
-	env     environ.Env
-	workdir string
-	shipped *shipment
-	stdin   *os.File // the read end, for whichever task is to have it
+	reaper    *proc.Reaper
+	env       environ.Env
+	workdir   string
+	folderErr error // only when surveying
+	shipped   *shipment
+	stdin     *os.File // the read end, for whichever task is to have it
 	traits
 }
 
@@ -67,7 +68,9 @@ func (d *driver) build(s *site, setup protocol.Setup) (ready protocol.Ready, err
 		}
 		setup.Workdir = s.shipped.dir
 	}
-	if s.workdir, err = checkFolder(setup.Workdir); err != nil {
+	if s.workdir, err = checkFolder(setup.Workdir); err != nil && setup.Surveying {
+		s.workdir, s.folderErr = "/", err
+	} else if err != nil {
 		return ready, err
 	}
 	s.env["PWD"] = s.workdir
@@ -140,15 +143,16 @@ func feedStdin(data io.Reader) (*os.File, error) {
 }
 
 func (d *driver) survey(order protocol.Survey) {
-	ctx, cancel := context.WithTimeout(context.Background(), 20*time.Second)
+	ctx, cancel := context.WithTimeout(context.Background(), protocol.SurveyLimit)
 	defer cancel()
+	asked := time.Now()
 	var argvs []string
 	var problem error
 	python := d.site.python(nil)
 	for _, program := range d.setup.Programs {
 		argv, err := d.site.resolve(program)
 		if problem = cmp.Or(problem, err); err == nil {
-			argvs, python = append(argvs, argv[0]), d.site.python(argv)
+			argvs, python = append(argvs, strings.Join(argv, " ")), d.site.python(argv)
 		}
 	}
 	reached := netprobe.Try(ctx, order.Probes)
@@ -156,5 +160,7 @@ func (d *driver) survey(order protocol.Survey) {
 	if len(argvs) == 1 {
 		facts.Program = argvs[0]
 	}
-	d.conn.Send(protocol.Surveyed{Facts: facts, Program: fault.From(problem), Reached: reached})
+	d.conn.Send(protocol.Surveyed{
+		Facts: facts, Folder: fault.From(d.site.folderErr), Program: fault.From(problem), Reached: reached, Asked: asked, Answered: time.Now(),
+	})
 }

@@ -20,8 +20,11 @@ import (
 // Version changes whenever two builds could no longer understand each other.
 const Version = 1
 
-// InspectLimit is how long a driver takes to answer Inspect, at most.
-const InspectLimit = 8 * time.Second
+// How long a driver takes to answer, at most.
+const (
+	InspectLimit = 8 * time.Second
+	SurveyLimit  = 20 * time.Second
+)
 
 // From the launcher to a driver.
 type (
@@ -49,6 +52,7 @@ type (
 		NeedsCapacity bool
 		Stdin         bool
 		WatchProgress bool
+		Surveying     bool // for `gorun check`, which wants to hear of a host even if its folder is missing
 	}
 
 	// Program is a role's command and its own variables.
@@ -165,9 +169,10 @@ type (
 
 	// Surveyed answers Survey.
 	Surveyed struct {
-		Facts   survey.Facts
-		Program *fault.Error // why it could not be started
-		Reached []netprobe.Result
+		Facts           survey.Facts
+		Folder, Program *fault.Error // why they would not do
+		Asked, Answered time.Time    // by the host's clock
+		Reached         []netprobe.Result
 	}
 
 	// Bye is the driver's last word, and the only thing that counts as its end.

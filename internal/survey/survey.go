@@ -19,7 +19,6 @@ type Runner func(ctx context.Context, argv ...string) ([]byte, error)
 
 // Facts is a host's part of `gorun check`.
 type Facts struct {
-	User       string
 	System     string
 	Program    string // as it would be started
 	Python     string // version and path
@@ -31,7 +30,6 @@ type Facts struct {
 	FreeShm    int64
 	OpenFiles  string
 	LockedMem  string
-	OwnName    string // the address that the host's name resolves to
 	OwnNameErr string
 }
 
@@ -49,7 +47,7 @@ for name in "torch horovod tensorflow jax distributed mpi4py deepspeed".split():
 // Gather collects the facts that do not depend on the job's program.
 func Gather(ctx context.Context, run Runner, python, workdir string) Facts {
 	facts := Facts{
-		User: os.Getenv("USER"), FreeMemory: availableMemory(), FreeDisk: freeSpace(workdir), FreeShm: freeSpace("/dev/shm"),
+		FreeMemory: availableMemory(), FreeDisk: freeSpace(workdir), FreeShm: freeSpace("/dev/shm"),
 	}
 	var uname unix.Utsname
 	if unix.Uname(&uname) == nil {
@@ -68,8 +66,7 @@ func Gather(ctx context.Context, run Runner, python, workdir string) Facts {
 	for _, line := range lines(run(ctx, "nvidia-smi", "--query-compute-apps=pid,process_name,used_memory", "--format=csv,noheader")) {
 		facts.GPUUsers = append(facts.GPUUsers, describeGPUUser(line))
 	}
-	var err error
-	if facts.OwnName, err = OwnAddress(ctx); err != nil {
+	if err := CheckOwnName(ctx); err != nil {
 		facts.OwnNameErr = err.Error()
 	}
 	return facts
@@ -87,21 +84,21 @@ func freeSpace(dir string) int64 {
 	return int64(fs.Bavail * uint64(fs.Bsize))
 }
 
-// OwnAddress resolves the host's own name as Gloo does, and fails unless peers could use the result.
-func OwnAddress(ctx context.Context) (string, error) {
+// CheckOwnName resolves the host's own name as Gloo does, and fails unless peers could use the result.
+func CheckOwnName(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
 	name, _ := os.Hostname()
 	addresses, err := net.DefaultResolver.LookupNetIP(ctx, "ip", name)
 	if err != nil {
-		return "", fmt.Errorf("its own name, %s, does not resolve", name)
+		return fmt.Errorf("its own name, %s, does not resolve", name)
 	}
 	first := addresses[max(0, slices.IndexFunc(addresses, func(a netip.Addr) bool { return a.Unmap().Is4() }))].Unmap()
 	if first.IsLoopback() {
-		return "", fmt.Errorf("its own name, %s, resolves to %s, which no peer can reach", name, first)
+		return fmt.Errorf("its own name, %s, resolves to %s, which no peer can reach", name, first)
 	}
-	return first.String(), nil
+	return nil
 }
 
-// OwnNameHint is the cure for an error of OwnAddress.
+// OwnNameHint is the cure for an error of CheckOwnName.
 const OwnNameHint = "Horovod on Gloo listens where the host's name resolves: map that name to the host's real address in its /etc/hosts"

@@ -1,0 +1,52 @@
+package main
+
+import (
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"gorun/internal/check"
+	"gorun/internal/console"
+	"gorun/internal/fault"
+	"gorun/internal/job"
+)
+
+func newCheckCommand(status *int) *cobra.Command {
+	o, asJSON := newOptions(), false
+	cmd := &cobra.Command{
+		Use: "check [flags] [PROGRAM]", Short: "look the hosts over, and start no rank",
+		Long:    "gorun check looks the hosts over and starts no rank.\nIt takes all of a job's flags, and exits 125 if a host has a fault",
+		Example: "  gorun check -H hosts train.py", Annotations: map[string]string{takesProgram: "yes"},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := o.complete(cmd, args); err != nil {
+				return err
+			}
+			j, err := job.Resolve(*o.Spec)
+			if err != nil {
+				return err
+			}
+			defer j.Close()
+			result, err := check.Run(cmd.Context(), j)
+			if err != nil {
+				return err
+			}
+			if !result.OK {
+				*status = fault.Launcher
+			}
+			text := result.Table(console.Width(cmd.OutOrStdout()))
+			if asJSON {
+				text = result.JSON()
+			}
+			_, err = io.WriteString(cmd.OutOrStdout(), text)
+			return err
+		},
+	}
+	o.define(cmd.Flags())
+	for _, group := range flagGroups(cmd) {
+		for _, flag := range group.flags {
+			flag.Hidden = group.heading != "Hosts"
+		}
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return cmd
+}

@@ -1,0 +1,99 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"gorun/internal/console"
+	"gorun/internal/control"
+)
+
+// jobCommand is a command for a running job, which may be left unnamed when it is the only one.
+func jobCommand(name, short string, run func(out io.Writer, job string) error) *cobra.Command {
+	return &cobra.Command{
+		Use: name + " [JOB]", Short: short, Args: cobra.MaximumNArgs(1),
+		Long: "gorun " + name + ": " + short + ".\nJOB is its ID, its name or its launcher's process ID, and may be left out when one job runs",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			job, err := control.Find(strings.Join(args, ""))
+			if err != nil {
+				return err
+			}
+			return run(cmd.OutOrStdout(), job)
+		},
+	}
+}
+
+func newStatusCommand() *cobra.Command {
+	var asJSON, watch bool
+	cmd := jobCommand("status", "show each rank of a running job", func(out io.Writer, job string) error {
+		for first := true; ; first = false {
+			reply, err := control.Ask(job, control.Status)
+			if !first && (err != nil && !control.Alive(job) || reply.State == "done") {
+				return nil
+			}
+			switch {
+			case err != nil:
+			case asJSON:
+				err = json.NewEncoder(out).Encode(reply)
+			case watch && console.Width(out) > 0:
+				_, err = fmt.Fprint(out, "\x1b[H\x1b[2J", statusTable(reply))
+			default:
+				_, err = fmt.Fprint(out, statusTable(reply))
+			}
+			if err != nil || !watch {
+				return err
+			}
+			time.Sleep(time.Second)
+		}
+	})
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	cmd.Flags().BoolVar(&watch, "watch", false, "print again each second, until the job ends")
+	return cmd
+}
+
+func statusTable(reply control.Reply) string {
+	seconds := func(s float64) time.Duration { return time.Duration(s) * time.Second }
+	var text strings.Builder
+	fmt.Fprintf(&text, "job %s (%s): %s, %v old, attempt %d\n", reply.Job, reply.Name, reply.State, seconds(reply.Seconds), reply.Attempt)
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	_, _ = fmt.Fprintln(table, "RANK\tHOST\tROLE\tSTATE\tCPU\tMEMORY\tLAST OUTPUT")
+	for _, r := range reply.Ranks {
+		state, usage := r.State, fmt.Sprintf("%.0f%%\t%s\t%v ago", r.CPUPercent, console.Bytes(r.MemoryBytes), seconds(r.QuietSeconds))
+		if r.ExitCode != nil {
+			state += fmt.Sprint(" ", *r.ExitCode)
+		}
+		if r.ExitCode != nil || r.State == "unknown" {
+			usage = "-\t-\t-"
+		}
+		_, _ = fmt.Fprintf(table, "%d\t%s\t%s\t%s\t%s\n", r.Rank, r.Host, r.Role, state, usage)
+	}
+	_ = table.Flush()
+	return console.Clean(text.String())
+}
+
+func newStacksCommand() *cobra.Command {
+	return jobCommand("stacks", "show where a running job's ranks are", func(out io.Writer, job string) error {
+		reply, err := control.Ask(job, control.Stacks)
+		if err != nil {
+			return err
+		}
+		if reply.Stacks == "" {
+			reply.Stacks = fmt.Sprintf("no rank is running: the job is %s\n", reply.State)
+		}
+		_, err = io.WriteString(out, reply.Stacks)
+		return err
+	})
+}
+
+func newStopCommand() *cobra.Command {
+	return jobCommand("stop", "stop a running job, and wait for its end", func(_ io.Writer, job string) error {
+		_, err := control.Ask(job, control.Stop)
+		return err
+	})
+}

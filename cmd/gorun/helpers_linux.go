@@ -1,0 +1,51 @@
+package main
+
+import (
+	"os"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"gorun/internal/driver"
+	"gorun/internal/fleet"
+	"gorun/internal/proc"
+	"gorun/internal/protocol"
+)
+
+// runHelper runs the parts that gorun starts for itself. They bypass the command line's machinery, to start quickly.
+func runHelper(args []string) (status int, handled bool, err error) {
+	switch {
+	case len(args) == 2 && args[0] == protocol.GuardCommand:
+		status, err = driver.Guard(args[1])
+	case len(args) == 2 && args[0] == protocol.DriverCommand:
+		err = driver.Main()
+	case len(args) == 2 && args[0] == protocol.RelayCommand:
+		err = driver.Relay(args[1])
+	case len(args) == 1 && args[0] == protocol.WatchCommand:
+		err = fleet.Watch(os.Stdin)
+	case len(args) == 1 && args[0] == protocol.MPIRankCommand:
+		status, err = driver.RankShim()
+	case len(args) > 0 && args[0] == protocol.MPIRshCommand:
+		err = driver.RshShim(args[1:])
+	case os.Getpid() == 1:
+		status, err = runAsInit()
+	default:
+		return 0, false, nil
+	}
+	return status, true, err
+}
+
+// runAsInit runs gorun again as a child, since a container's first process must reap every orphan.
+func runAsInit() (int, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return 0, err
+	}
+	// In a group of its own, the child gets each signal once, whether it is sent to this process or typed.
+	attr := &syscall.SysProcAttr{Setpgid: true}
+	if group, err := unix.IoctlGetInt(0, unix.TIOCGPGRP); err == nil && group == syscall.Getpgrp() {
+		attr.Foreground = true
+	}
+	child := proc.Command{Path: self, Args: os.Args, Env: os.Environ(), Files: []*os.File{os.Stdin, os.Stdout, os.Stderr}, Attr: attr}
+	return proc.Guard(child, func() {}, jobSignals...)
+}

@@ -1,0 +1,176 @@
+package main
+
+import (
+	"errors"
+	"os"
+	"strings"
+
+	"github.com/kballard/go-shellquote"
+	"github.com/spf13/pflag"
+
+	"gorun/internal/console"
+	"gorun/internal/environ"
+	"gorun/internal/framework"
+	"gorun/internal/framework/horovod"
+	"gorun/internal/job"
+	"gorun/internal/preload"
+	"gorun/internal/resource"
+	"gorun/remote"
+)
+
+// options is what the flags say. Most go straight into the spec.
+type options struct {
+	*job.Spec
+
+	hosts, hostfile string
+	configFile      string
+	dryRun          bool
+	checkBuild      bool
+	jsrun           bool
+
+	jobFile                      string
+	workers, servers             int
+	workerResources, psResources resource.Resources
+
+	showRanks     console.RankSet
+	logDir        string
+	report, junit string
+	tuning        environ.Env // Horovod's variables
+}
+
+func newOptions() *options { return &options{Spec: job.Defaults(), tuning: environ.Env{}} }
+
+func (o *options) define(flags *pflag.FlagSet) {
+	flags.SortFlags = false
+	t := &table{flags: flags}
+	o.defineHosts(t)
+	o.defineProgram(t)
+	o.defineOutput(t)
+	o.defineTimeouts(t)
+	o.defineRestarts(t)
+	o.defineRoles(t)
+	o.defineControllers(t)
+	o.defineTuning(t)
+}
+
+func (o *options) defineHosts(t *table) {
+	t.heading, t.inherited = "Hosts", true
+	t.add("num-proc,n", "run exactly `N` ranks; also -np (default: all slots)", setCount(&o.NumProc, 1))
+	rivals(
+		t.add("hosts,H", "a `LIST` such as a:4,b:4 or gpu[01-16]:8, or a hostfile's name (default: the environment's hosts, or this machine)", setText(&o.hosts)),
+		t.add("hostfile", "read the hosts from `FILE`", setText(&o.hostfile)),
+		t.add("host-discovery-script", "an elastic job's hosts are what `COMMAND` prints, asked each second", setText(&o.Discovery)),
+	)
+	t.add("slots-per-host", "`N` slots on hosts that have no count, or gpu for one on each GPU", func(text string) error {
+		if o.SlotPerGPU = text == "gpu"; o.SlotPerGPU {
+			return nil
+		}
+		return setCount(&o.SlotsPerHost, 1)(text)
+	})
+	t.add("ssh-port,p", "ssh's `PORT`", setInt(&o.Remote.Port, 1, 65535))
+	t.add("ssh-identity-file,i", "ssh's private key `FILE`", setText(&o.Remote.IdentityFile))
+	t.add("network-interface", "ranks use the first of these `NAMES` that their host has (default: found by trying)", setList(&o.Interfaces))
+	t.add("config-file", "read settings from a YAML `FILE`", setText(&o.configFile))
+	t.inherited = false
+	t.add("ssh-config", "use `FILE` as ssh's configuration, like ssh -F", setText(&o.Remote.ConfigFile))
+	t.add("transport", "reach hosts by `NAME`: auto, ssh, openssh, kubexec or srun", setParsed(&o.Remote.Transport, remote.ParseTransport))
+}
+
+func (o *options) defineProgram(t *table) {
+	t.heading, t.inherited = "Program", false
+	t.add("env,x", "give ranks `NAME[=VALUE]`; may be repeated", func(text string) error {
+		o.Env = append(o.Env, text)
+		return nil
+	})
+	t.toggle("no-forward-env", "send only the variables of -x, not the launcher's whole environment", setBool(&o.NoForwardEnv))
+	t.add("workdir", "start ranks in `DIR` (default: the current folder)", setText(&o.Workdir))
+	t.add("ship", "copy `PATH` to each host, and run there", setText(&o.Ship))
+	t.add("framework", "set up for `NAME`: "+strings.Join(framework.Names, ", "), setChoice(&o.Framework, framework.Names...))
+	t.add("preload", "import these Python `MODULES` once on each host, and fork the ranks", func(text string) error {
+		return errors.Join(setList(&o.Preload)(text), preload.CheckModules(o.Preload))
+	})
+	t.add("master-port", "make MASTER_PORT `PORT` (default: a free one)", setInt(&o.MasterPort, 1, 65535))
+	t.add("stdin", "give gorun's stdin to `RANK`", func(text string) error {
+		o.Stdin = os.Stdin
+		return setCount(&o.StdinRank, 0)(text)
+	})
+	t.toggle("dry-run", "print the placement and each host's command, and start nothing", setBool(&o.dryRun))
+}
+
+func (o *options) defineOutput(t *table) {
+	t.heading, t.inherited = "Output", false
+	t.add("prefix", "start lines with `TEMPLATE`, of {rank} {local_rank} {host} {role} {index} {attempt} {stream} (default: "+console.DefaultPrefix+")", func(text string) error {
+		o.Console.Prefix = text
+		return console.CheckPrefix(text)
+	})
+	t.add("show-ranks", "show only the ranks in `LIST`, such as 0,4-7", setParsed(&o.showRanks, console.ParseRanks))
+	t.add("report", "write the outcome to `FILE` as JSON", setText(&o.report))
+	t.add("junit", "write the outcome to `FILE` as JUnit XML", setText(&o.junit))
+	t.inherited = true
+	t.add("output-filename", "also keep all output in `DIR`/rank.N/stdout and stderr", setText(&o.logDir))
+	t.toggle("prefix-output-with-timestamp", "put the time before each line", setBool(&o.Console.Timestamps))
+	t.toggle("verbose", "say what gorun is doing", setBool(&o.Console.Verbose))
+}
+
+func (o *options) defineTimeouts(t *table) {
+	t.heading, t.inherited = "Timeouts (90s, 2m, or a number of seconds)", true
+	t.add("start-timeout", "`TIME` without progress until every host is ready (default: 30s, or 10m in a pod)", setDuration(&o.StartTimeout))
+	t.inherited = false
+	t.add("connect-timeout", "`TIME` for one try at one host (default: 10s)", setDuration(&o.Remote.ConnectTimeout))
+	t.add("heartbeat-timeout", "`TIME` of silence after which a host is lost (default: 60s)", setDuration(&o.HeartbeatTimeout))
+	t.add("grace", "`TIME` from SIGTERM to SIGKILL (default: 25s)", setDuration(&o.Grace))
+	t.add("timeout", "`TIME` for the whole job", setDuration(&o.Timeout))
+	t.add("hang-timeout", "`TIME` without output from any rank, or a touch of $GORUN_PROGRESS_FILE", setDuration(&o.HangTimeout))
+	t.add("exit-timeout", "`TIME` for which ranks may run on after the first exits 0", setDuration(&o.ExitTimeout))
+}
+
+func (o *options) defineRestarts(t *table) {
+	t.heading, t.inherited = "Restarts and elastic jobs", false
+	t.add("max-restarts", "start all ranks again after a failure, up to `N` times", setCount(&o.MaxRestarts, 0))
+	t.inherited = true
+	t.add("min-np", "go on with as few as `N` ranks (default: -np)", setCount(&o.MinProc, 1))
+	t.add("max-np", "grow to at most `N` ranks (default: -np, or no limit with a discovery script)", setCount(&o.MaxProc, 1))
+	t.add("elastic-timeout", "`TIME` to wait for enough hosts, or for ranks to join a reset (default: 10m)", setDuration(&o.ElasticTimeout))
+	t.add("reset-limit", "fail after `N` changes of membership", setCount(&o.ResetLimit, 0))
+	t.add("blacklist-cooldown-range", "take a failed host back after a time that doubles from `LOW HIGH` (default: never)", func(text string) error {
+		low, high, _ := strings.Cut(text, ",")
+		if errors.Join(setDuration(&o.CooldownMin)(low), setDuration(&o.CooldownMax)(high)) != nil || o.CooldownMin == 0 || o.CooldownMax < o.CooldownMin {
+			return errors.New("want two durations, the shorter first, such as 60 300")
+		}
+		return nil
+	}).Annotations[takesPair] = []string{}
+}
+
+func (o *options) defineRoles(t *table) {
+	t.heading, t.inherited = "Roles", false
+	t.add("job", "run the roles that a YAML `FILE` describes", setText(&o.jobFile))
+	t.add("num-workers", "run the program as `N` workers", setCount(&o.workers, 1))
+	t.add("num-ps", "and as `N` parameter servers", setCount(&o.servers, 0))
+	t.add("worker-resources", "each worker's `NEEDS`, such as memory=4G,vcores=2,gpu=1", setParsed(&o.workerResources, resource.Parse))
+	t.add("ps-resources", "each parameter server's `NEEDS`", setParsed(&o.psResources, resource.Parse))
+}
+
+func (o *options) defineControllers(t *table) {
+	t.heading, t.inherited = "Horovod and MPI", true
+	choose := func(controller string) func(bool) {
+		return func(on bool) {
+			if on {
+				o.Controller = controller
+			}
+		}
+	}
+	rivals(
+		t.toggle("gloo", "run Horovod on Gloo (the default where it is built)", choose(horovod.Gloo)),
+		t.toggle("mpi", "run on MPI; a program on Open MPI starts through its mpirun", choose(horovod.MPI)),
+		t.toggle("jsrun", "refused: under LSF gorun uses ssh", setBool(&o.jsrun)),
+	)
+	addWords := func(text string) error {
+		words, err := shellquote.Split(text)
+		o.MpirunArgs = append(o.MpirunArgs, words...)
+		return err
+	}
+	t.add("mpi-args", "more `ARGS` for Open MPI's mpirun", addWords)
+	t.add("binding-args", "`ARGS` that have mpirun bind ranks (default: none)", addWords)
+	t.toggle("check-build", "list what the installed Horovod is built with; also -cb", setBool(&o.checkBuild))
+	t.toggle("disable-cache", "has nothing to do: gorun checks the hosts afresh at every start", func(bool) {})
+}

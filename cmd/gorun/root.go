@@ -1,0 +1,70 @@
+package main
+
+import (
+	"fmt"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+
+	"gorun/internal/fault"
+)
+
+// version is the last release's.
+const version = "0.1.0"
+
+const examples = `  gorun -np 4 train.py                       four ranks on this machine
+  gorun -np 8 -H node1:4,node2:4 train.py    over ssh
+  gorun -np 8 -H hosts train.py --lr 0.1     hosts from a file; --lr is the program's
+  gorun train.py                             in a Kubeflow launcher pod or a Slurm allocation
+  gorun --job job.yaml -H hosts              roles, such as parameter servers and workers
+  gorun check -H hosts train.py              what would go wrong?`
+
+func runCommand(args []string) (status int, err error) {
+	root := newRoot(&status)
+	if args, err = normalize(root, args); err != nil {
+		return 0, err
+	}
+	root.SetArgs(args)
+	err = root.Execute()
+	return status, err
+}
+
+func newRoot(status *int) *cobra.Command {
+	o := newOptions()
+	root := &cobra.Command{
+		Use:     "gorun [flags] PROGRAM [ARG...]",
+		Short:   "gorun launches distributed training",
+		Example: examples, Version: versionText(), Args: cobra.ArbitraryArgs,
+		SilenceErrors: true, SilenceUsage: true,
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			*status, err = runJob(cmd, o, args)
+			return err
+		},
+	}
+	o.define(root.Flags())
+	root.Flags().BoolP("version", "v", false, "print the version and the commit")
+	root.SetVersionTemplate("gorun {{.Version}}\n")
+	root.SetHelpFunc(func(cmd *cobra.Command, _ []string) { _, _ = fmt.Fprint(cmd.OutOrStdout(), helpText(cmd)) })
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fault.New(fault.Usage, "%v", err).WithHint("`%s --help` lists the flags", cmd.CommandPath())
+	})
+	root.AddCommand(newCheckCommand(status), newStatusCommand(), newStacksCommand(), newStopCommand(), newManCommand())
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	return root
+}
+
+func versionText() string {
+	commit, dirty := "unknown", ""
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, setting := range info.Settings {
+			switch {
+			case setting.Key == "vcs.revision":
+				commit = setting.Value[:min(len(setting.Value), 12)]
+			case setting.Key == "vcs.modified" && setting.Value == "true":
+				dirty = ", with changes"
+			}
+		}
+	}
+	return fmt.Sprintf("%s (commit %s%s)", version, commit, dirty)
+}

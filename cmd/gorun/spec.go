@@ -1,0 +1,98 @@
+package main
+
+import (
+	"cmp"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"gorun/hostfile"
+	"gorun/internal/console"
+	"gorun/internal/fault"
+	"gorun/internal/framework"
+	"gorun/internal/jobfile"
+	"gorun/internal/plan"
+	"gorun/internal/resource"
+)
+
+// complete turns flags, variables and files into the spec.
+func (o *options) complete(cmd *cobra.Command, args []string) (err error) {
+	if err := layer(cmd.Flags(), &o.configFile); err != nil {
+		return err
+	}
+	if o.jsrun {
+		return fault.New(fault.Usage, "--jsrun cannot apply: gorun starts the ranks itself").
+			WithHint("leave it out; under LSF, gorun takes the job's hosts and reaches them by ssh")
+	}
+	if len(args) > 0 {
+		o.Command = args
+	}
+	if err := o.checkCommand(); err != nil {
+		return err
+	}
+	switch {
+	case o.hosts != "":
+		o.Hosts, err = hostfile.Load(o.hosts)
+	case o.hostfile != "":
+		o.Hosts, err = hostfile.ReadFile(o.hostfile)
+	}
+	if err != nil {
+		return err
+	}
+	tuning, warnings := o.tuningEnv()
+	for _, warning := range warnings {
+		console.PrintWarning(os.Stderr, warning)
+	}
+	o.Env = append(tuning, o.Env...)
+	if o.showRanks != nil {
+		o.Console.Show = func(t plan.Task, _ string) bool { return o.showRanks.Has(t.Rank) }
+	}
+	if o.logDir != "" {
+		o.Console.Log = console.HorovodLogs(o.logDir)
+	}
+	return o.completeRoles(cmd)
+}
+
+func looksLikeHosts(word string) bool {
+	hosts, err := hostfile.ParseList(word)
+	return err == nil && hosts[0].Counted
+}
+
+func (o *options) checkCommand() error {
+	switch {
+	case len(o.Command) == 0:
+	case o.Command[0] == "":
+		return fault.New(fault.Usage, "the program's name is empty").WithHint("a variable on the command line may not be set")
+	case o.hosts != "" && looksLikeHosts(o.Command[0]):
+		return fault.New(fault.Usage, "%s stands where the program should, and looks like a host", o.Command[0]).
+			WithHint("is a comma missing? Join hosts with no space, as in -H %s,%s", strings.TrimSuffix(o.hosts, ","), o.Command[0])
+	}
+	return nil
+}
+
+func (o *options) completeRoles(cmd *cobra.Command) error {
+	byFlags := slices.ContainsFunc([]string{"num-workers", "num-ps", "worker-resources", "ps-resources"}, cmd.Flags().Changed)
+	switch {
+	case o.jobFile != "" && (byFlags || o.Command != nil || o.NumProc > 0):
+		return fault.New(fault.Usage, "--job says what runs and how many, so it takes no program, -np or role flags").
+			WithHint("set commands, replicas and resources in %s", o.jobFile)
+	case o.jobFile != "":
+		file, err := jobfile.Read(o.jobFile)
+		if o.Name, o.Roles = file.Name, file.Roles; !cmd.Flags().Changed("framework") {
+			o.Framework = cmp.Or(file.Framework, framework.Auto)
+		}
+		return err
+	case o.workers > 0 && o.NumProc > 0:
+		return fault.New(fault.Usage, "--num-workers and -np both count the workers").WithHint("give one of them")
+	case o.servers == 0 && o.psResources != resource.Resources{}:
+		return fault.New(fault.Usage, "--ps-resources is for parameter servers, and there are none").WithHint("add --num-ps")
+	case byFlags && o.Command != nil:
+		if o.servers > 0 {
+			o.Roles = append(o.Roles, jobfile.Role{Name: "ps", Replicas: o.servers, Command: o.Command, Resources: o.psResources, Service: true})
+		}
+		o.Roles = append(o.Roles, jobfile.Role{Name: plan.DefaultRole, Replicas: cmp.Or(o.workers, o.NumProc, 1), Command: o.Command, Resources: o.workerResources})
+	}
+	return nil
+}

@@ -1,0 +1,49 @@
+package text
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// NotUTF8 stands in YAML for bytes of another encoding, which do no harm in a comment.
+const NotUTF8 = "\ufffd"
+
+// ParseYAML returns the one document of a file. That of an empty file has no Kind.
+func ParseYAML(source string, data []byte) (*yaml.Node, *Fault) {
+	decoded, err := Decode(data)
+	if err != nil {
+		return nil, Faultf("holds %v", err).WithHint("save it as plain text").At(source, 0)
+	}
+	root := &yaml.Node{}
+	for decoder := yaml.NewDecoder(strings.NewReader(strings.ToValidUTF8(decoded, NotUTF8))); ; {
+		var document yaml.Node
+		switch err := decoder.Decode(&document); {
+		case errors.Is(err, io.EOF):
+			return root, nil
+		case err != nil:
+			return nil, syntaxFault(source, err)
+		case len(document.Content) == 0 || IsNull(document.Content[0]):
+		case !IsNull(root):
+			return nil, Faultf("a second document starts here").WithHint(`remove the "---"; a file holds one job`).At(source, document.Line)
+		default:
+			root = document.Content[0]
+		}
+	}
+}
+
+// syntaxFault takes the line out of the library's message, which is the only place that has it.
+func syntaxFault(source string, err error) *Fault {
+	line, cause := 0, strings.TrimPrefix(err.Error(), "yaml: ")
+	if _, err := fmt.Sscanf(cause, "line %d:", &line); err == nil {
+		_, cause, _ = strings.Cut(cause, ": ")
+	}
+	return Faultf("not valid YAML: %s", cause).
+		WithHint(`indent with spaces, not tabs, and quote a value that holds ": " or starts with a symbol`).At(source, line)
+}
+
+// IsNull says that a node is missing or empty.
+func IsNull(node *yaml.Node) bool { return node.Kind == 0 || node.Tag == "!!null" }

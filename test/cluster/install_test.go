@@ -52,7 +52,7 @@ func TestHostsThatShareAHome(t *testing.T) {
 	t.Parallel()
 	c := lab.New(t, 8, lab.SharedHome)
 	c.Gorun("-H", c.HostList(1), "hostname").Run(0).AwaitStdout("node", 8)
-	if drivers := c.Head.Sh("ls -A ~/.cache/gorun | wc -l"); drivers != "1" {
+	if drivers := c.Head.Sh("ls ~/.cache/gorun/gorun-* | wc -l"); drivers != "1" {
 		t.Errorf("the cache holds %s files, want one driver", drivers)
 	}
 	c.ExpectClean()

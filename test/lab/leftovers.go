@@ -13,7 +13,6 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -104,7 +103,7 @@ func (h *Host) Leftovers() (list []string) {
 	return list
 }
 
-var driverCache = regexp.MustCompile(`/(gorun-\d+|\.cache/gorun)(/gorun-[0-9a-f]+)?$`)
+var driverCache = regexp.MustCompile(`/(gorun-\d+|\.cache/gorun)(/id|/gorun-[0-9a-f]+-\w+-\w+)?$`)
 
 // files lists all that lies under the folders, but for what the lab has put there.
 func (h *Host) files(folders []string) (paths []string) {
@@ -133,7 +132,7 @@ func (h *Host) files(folders []string) (paths []string) {
 func (c *Cluster) ExpectClean(except ...string) {
 	c.t.Helper()
 	var left []string
-	clean := Within(time.Minute, func() bool {
+	clean := Within(Patience/3, func() bool {
 		left = nil
 		for _, h := range c.machines() {
 			if !h.ns.closed() {

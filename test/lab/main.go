@@ -15,6 +15,7 @@ package lab
 
 import (
 	"cmp"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -28,7 +29,9 @@ import (
 )
 
 // Patience bounds every wait. It is long because it only runs out in a test that fails.
-const Patience = 3 * time.Minute
+var Patience = 3 * time.Minute
+
+func init() { flag.DurationVar(&Patience, "patience", Patience, "how long the lab waits for anything") }
 
 var (
 	scratch    string // this run's folder, with the gorun binary and a folder for each cluster

@@ -121,7 +121,7 @@ var (
 func diagnose(words string, symptoms []symptom) *failure {
 	for _, s := range symptoms {
 		if strings.Contains(strings.ToLower(words), s.phrase) {
-			return &failure{stage: s.stage, cause: errors.New(words), hint: s.hint, retry: s.retry}
+			return &failure{stage: s.stage, cause: errors.New(strings.ReplaceAll(words, "\n", "; ")), hint: s.hint, retry: s.retry}
 		}
 	}
 	return nil

@@ -19,6 +19,7 @@ func sshNewKey(c *lab.Cluster, name, kind string) string {
 }
 
 func TestSSHHostKeyOfOneKindAmongSeveral(t *testing.T) {
+	t.Parallel()
 	c := lab.New(t, 1)
 	c.Hosts[0].StopSSH()
 	c.Hosts[0].StartSSH("HostKey "+sshNewKey(c, "ecdsa", "ecdsa"), "HostKey "+sshNewKey(c, "rsa", "rsa"))
@@ -35,6 +36,7 @@ func TestSSHHostKeyOfOneKindAmongSeveral(t *testing.T) {
 }
 
 func TestSSHNewHostKeys(t *testing.T) {
+	t.Parallel()
 	c := lab.New(t, 3)
 	c.Head.Write(sshKnownHosts, "", 0o600)
 	c.Head.Write(sshFolder+"/config", "HashKnownHosts yes\nHost node3\n StrictHostKeyChecking yes\n", 0o600)
@@ -50,6 +52,7 @@ func TestSSHNewHostKeys(t *testing.T) {
 }
 
 func TestSSHReadOnlyFolderAndWrongKey(t *testing.T) {
+	t.Parallel()
 	c := lab.New(t, 1)
 	c.Head.Sh("cd " + sshFolder + "; rm known_hosts; mv id_ed25519 real; chmod 644 real; ln -s real id_ed25519")
 	c.Head.ReadOnly(sshFolder)
@@ -59,6 +62,7 @@ func TestSSHReadOnlyFolderAndWrongKey(t *testing.T) {
 }
 
 func TestSSHCertificates(t *testing.T) {
+	t.Parallel()
 	c := lab.New(t, 1)
 	authority, hostKey := sshNewKey(c, "ca", "ed25519"), sshNewKey(c, "host", "ecdsa")
 	c.Head.Sh("ssh-keygen -q -s ca -I host -h -n node1 host.pub; ssh-keygen -q -s ca -I user -n root " + sshFolder + "/id_ed25519.pub")
@@ -76,6 +80,7 @@ func TestSSHCertificates(t *testing.T) {
 }
 
 func TestSSHAgent(t *testing.T) {
+	t.Parallel()
 	c := lab.New(t, 2)
 	c.Head.Serve("ssh-agent", "-D", "-a", "/tmp/agent").AwaitStdout("SSH_AUTH_SOCK", 1)
 	c.Head.Setenv("SSH_AUTH_SOCK=/tmp/agent")
@@ -84,6 +89,7 @@ func TestSSHAgent(t *testing.T) {
 }
 
 func TestSSHOpenControlMaster(t *testing.T) {
+	t.Parallel()
 	c := lab.New(t, 1)
 	c.Head.Write(sshFolder+"/config", "ControlMaster auto\nControlPath /tmp/master-%C\n", 0o600)
 	c.Head.Serve("ssh", "node1", "echo open; exec sleep 600").AwaitStdout("open", 1)
@@ -93,6 +99,7 @@ func TestSSHOpenControlMaster(t *testing.T) {
 }
 
 func TestSSHHostBasedLogin(t *testing.T) {
+	t.Parallel()
 	c := lab.New(t, 2)
 	headKey := c.Head.Sh("rm -f /etc/ssh/ssh_host_*; ssh-keygen -q -N '' -t ed25519 -f /etc/ssh/ssh_host_ed25519_key; cat /etc/ssh/ssh_host_ed25519_key.pub")
 	c.Head.Write("/etc/ssh/ssh_config", "HostbasedAuthentication yes\nEnableSSHKeysign yes\n", 0o644)

@@ -23,6 +23,7 @@ func sshBehindJumpHost(t *testing.T, hosts int, proxy string, serverConfig ...st
 }
 
 func TestSSHProxyJump(t *testing.T) {
+	t.Parallel()
 	c, jump := sshBehindJumpHost(t, 4, "ProxyJump node1", "MaxStartups 1")
 	c.Write("meet.py", `import os, socket, time
 address = os.environ["MASTER_ADDR"], 29400
@@ -49,16 +50,18 @@ print("met")
 }
 
 func TestSSHProxyCommandUnderMaxStartups(t *testing.T) {
+	t.Parallel()
 	c, _ := sshBehindJumpHost(t, 7, "ProxyCommand ssh -W %h:%p node1", "MaxStartups 2")
 	sshExpectReached(t, c, "node2,node3,node4,node5,node6,node7")
 	c.ExpectClean()
 }
 
 func TestSSHJumpHostRestartsInMidJob(t *testing.T) {
+	t.Parallel()
 	c, _ := sshBehindJumpHost(t, 3, "ProxyJump node1")
-	job := c.Gorun("-H", "node2,node3", "sh", "-c", "echo up; until [ -e go ]; do sleep 0.1; done; echo done").Start().AwaitStdout("up", 2)
+	job := c.Gorun("-H", "node2,node3", "sh", "-c", "echo up; "+untilReleased+"; echo done").Start().AwaitStdout("up", 2)
 	c.Hosts[0].StopSSH()
-	c.Write("go", "")
+	release(c)
 	c.Hosts[0].StartSSH()
 	if job.Expect(0); strings.Count(job.Stdout(), "up") != 2 || strings.Count(job.Stdout(), "done") != 2 {
 		t.Error("want each line once from each rank")
@@ -66,6 +69,7 @@ func TestSSHJumpHostRestartsInMidJob(t *testing.T) {
 }
 
 func TestSSHFrozenRelay(t *testing.T) {
+	t.Parallel()
 	c, jump := sshBehindJumpHost(t, 2, "ProxyJump node1")
 	flags := []string{"--heartbeat-timeout", "5", "--grace", "1", "-H", "node2", "sh", "-c"}
 	c.Gorun(append(flags, "sleep 7")...).Run(0) // quiet for longer than the limit, but healthy

@@ -37,7 +37,7 @@ func sshExpectReached(t *testing.T, c *lab.Cluster, hosts string, flags ...strin
 // sshExpectRefused checks that a job fails without retrying: its start timeout outlasts the lab's patience.
 func sshExpectRefused(t *testing.T, c *lab.Cluster, args []string, phrases ...string) {
 	t.Helper()
-	sshExpectUnreachable(t, c.Gorun(append(args, "--start-timeout", "1h", "hostname")...), phrases...)
+	sshExpectUnreachable(t, c.Gorun(append(args, "--start-timeout", never, "hostname")...), phrases...)
 }
 
 func sshExpectUnreachable(t *testing.T, job *lab.Process, phrases ...string) {
@@ -53,6 +53,7 @@ func sshExpectUnreachable(t *testing.T, job *lab.Process, phrases ...string) {
 }
 
 func TestSSHTwoServersOnOneAddress(t *testing.T) {
+	t.Parallel()
 	c := lab.New(t, 1)
 	c.Hosts[0].StartSSH("Port 2222", "AllowUsers "+lab.Guest)
 	c.Head.Write(sshFolder+"/config", "Host one two\n HostName node1\nHost two\n Port 2222\n User guest\n", 0o600)
@@ -63,6 +64,7 @@ func TestSSHTwoServersOnOneAddress(t *testing.T) {
 }
 
 func TestSSHAgreesWithSSHOnTheConfig(t *testing.T) {
+	t.Parallel()
 	c := lab.New(t, 3)
 	for _, h := range c.Hosts {
 		h.StartSSH("Port 2222")
@@ -82,6 +84,7 @@ func TestSSHAgreesWithSSHOnTheConfig(t *testing.T) {
 }
 
 func TestSSHWithoutAClient(t *testing.T) {
+	t.Parallel()
 	c := lab.New(t, 2)
 	c.Hosts[1].StopSSH()
 	c.Hosts[1].StartSSH("Port 2222")
@@ -91,6 +94,7 @@ func TestSSHWithoutAClient(t *testing.T) {
 }
 
 func TestSSHLoginShells(t *testing.T) {
+	t.Parallel()
 	c := lab.New(t, 2)
 	c.Hosts[0].SetShell("/usr/bin/tcsh")
 	c.Hosts[1].SetShell("/usr/bin/fish")
@@ -100,6 +104,7 @@ func TestSSHLoginShells(t *testing.T) {
 }
 
 func TestSSHUnknownNameFailsAtOnce(t *testing.T) {
+	t.Parallel()
 	c := lab.New(t, 1)
 	for _, transport := range []string{"ssh", "openssh"} {
 		sshExpectRefused(t, c, []string{"--transport", transport, "-H", "node1,nod2"}, "nod2", "resolving")
@@ -107,6 +112,7 @@ func TestSSHUnknownNameFailsAtOnce(t *testing.T) {
 }
 
 func TestSSHHostThatNeverSpeaks(t *testing.T) {
+	t.Parallel()
 	c := lab.New(t, 1, lab.Bare)
 	var listener net.Listener
 	c.Hosts[0].Do(func() (err error) {
@@ -127,6 +133,7 @@ func TestSSHHostThatNeverSpeaks(t *testing.T) {
 }
 
 func TestSSHManyRanksUnderTightLimits(t *testing.T) {
+	t.Parallel()
 	c := lab.New(t, 1)
 	c.Hosts[0].StopSSH()
 	c.Hosts[0].StartSSH("MaxStartups 2", "MaxSessions 2")

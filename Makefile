@@ -6,8 +6,9 @@ linters := $(GORUN_TEST_CACHE)/linters/bin
 
 .PHONY: build demo test test-cluster lint
 
+# grpcnotrace drops gRPC's debugging pages, which etcd's client would bring into the binary.
 build:
-	CGO_ENABLED=0 go build -trimpath -ldflags '-s -w' -o $(BINARY) ./cmd/gorun
+	CGO_ENABLED=0 go build -tags grpcnotrace -trimpath -ldflags '-s -w' -o $(BINARY) ./cmd/gorun
 
 demo: build
 	$(BINARY) -np 4 examples/train.py

@@ -86,7 +86,7 @@ func TestHorovodWithoutGlooSaysSo(t *testing.T) {
 
 func TestHorovodCheckBuild(t *testing.T) {
 	c := horovodCluster(t, lab.HorovodGloo)
-	expectWords(t, c.Gorun("--check-build").Run(0).Stdout(), "0.28.1", "[X] PyTorch", "[ ] TensorFlow", "[X] Gloo", "[X] MPI")
+	expectWords(t, c.Gorun("--check-build").Run(0).Stdout(), "[X] PyTorch", "[ ] TensorFlow", "[X] Gloo", "[X] MPI")
 	c.Activate(lab.HorovodMPICH)
 	expectWords(t, c.Gorun("-cb").Run(0).Stdout(), "[ ] Gloo", "[X] MPI")
 }

@@ -41,7 +41,7 @@ func TestDriverInstallsItselfOnAwkwardHosts(t *testing.T) {
 
 func TestHostWhereNothingCanRun(t *testing.T) {
 	overBoth(t, func(t *testing.T, c *lab.Cluster) {
-		c.Host("node2").NoExec(lab.Home, "/tmp", "/var/tmp", "/dev/shm")
+		c.Host("node2").NoExec(lab.Home, "/tmp", "/var/tmp", "/dev/shm", "/run")
 		job := fourRanks(c, "--start-timeout", never, "touch", "started").Run(125)
 		expectWords(t, job.Stderr(), "node2")
 		expectNoRankStarted(t, c)

@@ -34,7 +34,7 @@ set -x
 while [ "${1#-}" != "$1" ]; do shift; done
 worker=$1
 shift
-/opt/kube/kubectl exec "$worker" -- touch /opt/hosts_of_nodes </dev/null
+/opt/kube/kubectl cp /etc/hosts $worker:/opt/hosts_of_nodes
 /opt/kube/kubectl exec $worker -- /bin/sh -c "cat /opt/hosts_of_nodes >> /etc/hosts && $*"
 `, 0o555)
 	for _, variables := range [][]string{

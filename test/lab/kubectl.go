@@ -10,6 +10,7 @@ import (
 	"net"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"syscall"
 )
@@ -32,14 +33,22 @@ type execReply struct {
 	Status         int
 }
 
-func standInKubectl(args []string) int {
+func standInKubectl(args []string, stdin io.Reader) int {
 	fail := func(format string, values ...any) int {
 		fmt.Fprintf(os.Stderr, format+"\n", values...)
 		return 1
 	}
+	if len(args) == 3 && args[0] == "cp" {
+		file, err := os.Open(args[1])
+		if err != nil {
+			return fail("error: %v", err)
+		}
+		pod, path, _ := strings.Cut(args[2], ":")
+		return standInKubectl([]string{"exec", pod, "-i", "--", "sh", "-c", `cat >"$0"`, path}, file)
+	}
 	dashes := slices.Index(args, "--")
 	if dashes < 2 || args[0] != "exec" {
-		return fail("error: this kubectl knows only exec POD [-i] -- COMMAND")
+		return fail("error: this kubectl knows only `exec POD [-i] -- COMMAND` and `cp FILE POD:PATH`")
 	}
 	address, err := os.ReadFile(podAddresses + args[1])
 	if err != nil {
@@ -55,7 +64,7 @@ func standInKubectl(args []string) int {
 	}
 	if request.Stdin {
 		go func() {
-			_, _ = io.Copy(conn, struct{ io.Reader }{os.Stdin}) // the wrapper keeps splice from locking the pipe
+			_, _ = io.Copy(conn, struct{ io.Reader }{stdin}) // the wrapper keeps splice from locking the pipe
 			_ = conn.(*net.TCPConn).CloseWrite()
 		}()
 	}

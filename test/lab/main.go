@@ -41,7 +41,7 @@ var (
 // Main is the body of TestMain in every package that uses the lab.
 func Main(m *testing.M) {
 	if filepath.Base(os.Args[0]) == "kubectl" {
-		os.Exit(standInKubectl(os.Args[1:]))
+		os.Exit(standInKubectl(os.Args[1:], os.Stdin))
 	}
 	if err := prepare(); err != nil {
 		fmt.Fprintln(os.Stderr, "lab:", err)

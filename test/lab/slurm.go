@@ -30,6 +30,7 @@ func (c *Cluster) StartSlurm() {
 		h.Do(func() error { return os.Mkdir("/run/slurm", 0o755) })
 	}
 	c.Head.Serve("slurmctld", "-D")
+	c.Head.services = append(c.Head.services, "slurmscriptd")
 	for _, h := range c.Hosts {
 		h.Serve("slurmd", "-D")
 	}

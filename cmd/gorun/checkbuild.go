@@ -26,8 +26,10 @@ func checkBuild(cmd *cobra.Command) error {
 	if build.MPI.Family != "" {
 		mpi += fmt.Sprintf(" (%s)", build.MPI.Family)
 	}
-	_, err := fmt.Fprintf(cmd.OutOrStdout(), `Available Frameworks:
-    %s TensorFlow
+	_, err := fmt.Fprintf(cmd.OutOrStdout(), `Horovod v%[7]s:
+
+Available Frameworks:
+    %[1]s TensorFlow
     %s PyTorch
     %s MXNet
 
@@ -39,6 +41,6 @@ Available Tensor Operations:
     %[6]s NCCL
     %[4]s
     %[5]s Gloo
-`, has("tensorflow"), has("torch"), has("mxnet"), mpi, box(build.Gloo), box(build.NCCL))
+`, has("tensorflow"), has("torch"), has("mxnet"), mpi, box(build.Gloo), box(build.NCCL), build.Version)
 	return err
 }

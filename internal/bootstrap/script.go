@@ -36,9 +36,9 @@ for _d; do
   (umask 077; mkdir -p "$_d" && [ -O "$_d" ] && echo : >"$_t" && chmod 700 "$_d" "$_t" && "$_t") 2>/dev/null; _a=$?;
   rm -f "$_t" 2>/dev/null;
   [ $_a = 0 ] || { rmdir "$_d" 2>/dev/null; continue; };
-  (set -C; echo @NAME@ >"$_d/id") 2>/dev/null; read _i <"$_d/id";
+  _k=${_k}x; (set -C; echo @NAME@$_k >"$_d/id") 2>/dev/null; read _i <"$_d/id";
   while :; do
-    _say need $_m "${_i:-@NAME@}" $(command -v gorun);
+    _say need $_m "${_i:-@NAME@$_k}" $(command -v gorun);
     read _a _n || { _say nostdin; exit 1; };
     case $_a in
       next) break;;

@@ -33,7 +33,7 @@ type rankRequest struct {
 }
 
 // selfLink is how the shims are found: a link in the driver's folder, the same way on every host.
-const selfLink = "gorun"
+const selfLink = "gorun-shim"
 
 func (d *driver) mpiEnv() (environ.Env, error) {
 	self, err := os.Executable()
@@ -44,9 +44,8 @@ func (d *driver) mpiEnv() (environ.Env, error) {
 		err = nil
 	}
 	env := maps.Clone(d.site.env)
-	env["PATH"] = filepath.Dir(d.site.mpirun) + ":" + env["PATH"]
-	// A killed daemon leaves its session folder and shared memory, so they go where the job's files do.
-	env["OMPI_MCA_orte_tmpdir_base"], env["PRTE_MCA_prte_tmpdir_base"] = d.dir, d.dir
+	env["PATH"] = strings.Join([]string{d.dir, filepath.Dir(d.site.mpirun), env["PATH"]}, ":")
+	env["TMPDIR"] = d.dir // a killed daemon leaves its session folder
 	return env, err
 }
 
@@ -56,7 +55,7 @@ func (d *driver) startMpirun(t *task) {
 		d.fail(err)
 		return
 	}
-	rsh := filepath.Join(d.dir, selfLink) + " " + protocol.MPIRshCommand
+	rsh := selfLink + " " + protocol.MPIRshCommand // by PATH, as Open MPI 4 looks for it on every host
 	rank := []string{"/bin/sh", "-c", fmt.Sprintf(`exec "$%s/%s" %s`, dirVariable, selfLink, protocol.MPIRankCommand)}
 	args := mpi.Mpirun(d.prepared.start.Slots, rsh, d.setup.MpirunArgs, rank)
 	d.spawn(t, proc.Command{Args: append([]string{d.site.mpirun}, args...), Env: env.List()})
@@ -74,16 +73,17 @@ func (d *driver) startDaemon(command string) {
 	if err == nil {
 		defer closeAll(log)
 		_, err = d.reaper.Spawn(proc.Command{
-			Args: []string{"/bin/sh", "-c", command}, Env: env.List(), Dir: d.site.workdir, Files: []*os.File{nil, log, log},
-		}, func(status syscall.WaitStatus) { d.post(func() { d.daemonExited(status, log.Name()) }) })
+			// In the foreground, its end and its last words are seen.
+			Args: []string{"/bin/sh", "-c", strings.Replace(command, " --daemonize", "", 1)}, Env: env.List(), Dir: d.site.workdir, Files: []*os.File{nil, log, log},
+		}, func(syscall.WaitStatus) { d.post(func() { d.daemonExited(log.Name()) }) })
 	}
 	if err != nil {
 		d.fail(err)
 	}
 }
 
-func (d *driver) daemonExited(status syscall.WaitStatus, log string) {
-	if proc.ExitCode(status) != 0 && d.stopping == nil && d.awaitsShim() {
+func (d *driver) daemonExited(log string) {
+	if d.stopping == nil && d.awaitsShim() {
 		said, _ := os.ReadFile(log)
 		d.fail(fault.New(fault.Launcher, "Open MPI's daemon did not start: %s", strings.TrimSpace(string(said[:min(len(said), 2048)]))).
 			WithHint("every host needs the same Open MPI at the same place"))
@@ -123,13 +123,14 @@ func (d *driver) serveRankShim(conn protocol.Buffered) {
 
 func (d *driver) startUnderMpirun(request rankRequest, succeeded chan<- struct{}) {
 	given := environ.Parse(request.Env)
+	daemons, _ := d.mpiEnv()
 	for _, t := range d.tasks {
 		if !t.awaitsShim() || strconv.Itoa(t.Rank) != given["OMPI_COMM_WORLD_RANK"] {
 			continue
 		}
 		env := d.taskEnv(t.Task, d.prepared.start)
 		for name, value := range given {
-			if inherited, ok := d.site.env[name]; (!ok || inherited != value) && name != "PATH" {
+			if inherited, ok := daemons[name]; (!ok || inherited != value) && name != "PATH" {
 				env[name] = value
 			}
 		}

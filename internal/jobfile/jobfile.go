@@ -8,6 +8,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"gorun/internal/framework"
 	"gorun/internal/resource"
 	"gorun/internal/text"
 )
@@ -29,8 +30,6 @@ type Role struct {
 	Service   bool     // not waited for, and stopped when the rest end
 }
 
-var frameworks = []string{"auto", "pytorch", "horovod", "mpi", "tensorflow", "jax", "mxnet", "dask", "none"}
-
 // Read reads a job file. Its error holds every fault, each with its line and a hint.
 func Read(path string) (Job, error) {
 	data, err := text.ReadFile(path)
@@ -49,10 +48,12 @@ type reader struct {
 }
 
 func parse(path string, data []byte) (Job, error) {
-	r := &reader{path: path}
-	if root := r.document(data); root != nil {
-		r.readJob(root)
+	root, fault := text.ParseYAML(path, data)
+	if fault != nil {
+		return Job{}, fault
 	}
+	r := &reader{path: path}
+	r.readJob(root)
 	if len(r.faults) > 0 {
 		slices.SortStableFunc(r.faults, func(a, b *text.Fault) int { return a.Line - b.Line })
 		// A fault under an anchor is met at each of its uses.
@@ -87,7 +88,7 @@ func (r *reader) readJob(root *yaml.Node) {
 
 func (r *reader) readFramework(f field) {
 	r.into(&r.job.Framework)(f)
-	if r.job.Framework = strings.ToLower(r.job.Framework); !slices.Contains(frameworks, cmp.Or(r.job.Framework, "auto")) {
-		r.fault(f.key, suggest(r.job.Framework, "frameworks", frameworks), "%.60q is not a framework", r.job.Framework)
+	if r.job.Framework = strings.ToLower(r.job.Framework); !slices.Contains(framework.Names, cmp.Or(r.job.Framework, framework.Auto)) {
+		r.fault(f.key, suggest(r.job.Framework, "frameworks", framework.Names), "%.60q is not a framework", r.job.Framework)
 	}
 }

@@ -1,9 +1,7 @@
 package jobfile
 
 import (
-	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -26,46 +24,6 @@ func (r *reader) fault(at *yaml.Node, hint, format string, args ...any) {
 	r.faults = append(r.faults, text.Faultf(format, args...).WithHint("%s", hint).At(r.path, at.Line))
 }
 
-// document returns the file's one document, or nil after a fault.
-func (r *reader) document(data []byte) *yaml.Node {
-	decoded, err := text.Decode(data)
-	if err != nil {
-		r.fault(&yaml.Node{}, "save it as plain text", "holds %v", err)
-		return nil
-	}
-	root := &yaml.Node{}
-	for decoder := yaml.NewDecoder(strings.NewReader(strings.ToValidUTF8(decoded, notUTF8))); ; {
-		var document yaml.Node
-		switch err := decoder.Decode(&document); {
-		case errors.Is(err, io.EOF):
-			return root
-		case err != nil:
-			r.syntaxFault(err)
-			return nil
-		case len(document.Content) == 0 || isNull(document.Content[0]):
-		case !isNull(root):
-			r.fault(&document, `remove the "---"; a file holds one job`, "a second document starts here")
-			return nil
-		default:
-			root = document.Content[0]
-		}
-	}
-}
-
-// notUTF8 stands for bytes of another encoding, which do no harm in a comment.
-const notUTF8 = "\ufffd"
-
-// syntaxFault takes the line out of the library's message, which is the only place that has it.
-func (r *reader) syntaxFault(err error) {
-	place, cause := &yaml.Node{}, strings.TrimPrefix(err.Error(), "yaml: ")
-	if _, err := fmt.Sscanf(cause, "line %d:", &place.Line); err == nil {
-		_, cause, _ = strings.Cut(cause, ": ")
-	}
-	r.fault(place, `indent with spaces, not tabs, and quote a value that holds ": " or starts with a symbol`, "not valid YAML: %s", cause)
-}
-
-func isNull(node *yaml.Node) bool { return node.Kind == 0 || node.Tag == "!!null" }
-
 func followAlias(node *yaml.Node) *yaml.Node {
 	if node.Kind == yaml.AliasNode {
 		return node.Alias
@@ -79,7 +37,7 @@ func (r *reader) fields(parent field) []field {
 	owners, visited := map[string]*yaml.Node{}, map[*yaml.Node]bool{}
 	for queue := []*yaml.Node{parent.value}; len(queue) > 0; queue = queue[1:] {
 		node := followAlias(queue[0])
-		if visited[node] || isNull(node) {
+		if visited[node] || text.IsNull(node) {
 			continue
 		}
 		if visited[node] = true; node.Kind != yaml.MappingNode {
@@ -114,7 +72,7 @@ func (r *reader) readMap(parent field, keys handlers) {
 			r.fault(f.key, suggest(name, "keys here", slices.Sorted(maps.Keys(keys))), "unknown key %.60q in %s", f.name, parent.name)
 		case seen[name]:
 			r.fault(f.key, "keep one", "%q is given twice", name)
-		case !isNull(f.value):
+		case !text.IsNull(f.value):
 			read(f)
 		}
 		seen[name] = true
@@ -133,7 +91,7 @@ func (r *reader) scalar(f field) (value string, ok bool) {
 	switch {
 	case f.value.Kind != yaml.ScalarNode:
 		r.fault(f.key, `put quotes round text that holds ": " or brackets`, "%s must be one value, not a list or a map", f.name)
-	case strings.ContainsAny(f.value.Value, notUTF8+"\x00"):
+	case strings.ContainsAny(f.value.Value, text.NotUTF8+"\x00"):
 		r.fault(f.key, "save the file as UTF-8", "%s holds bytes that are not text", f.name)
 	default:
 		return f.value.Value, true

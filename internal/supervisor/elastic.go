@@ -92,6 +92,7 @@ func (s *Supervisor) awaitReset() {
 		}
 		for _, t := range a.tasks {
 			if h := s.hosts[t.Host]; pending(t) && !h.retired {
+				s.say("%s did not join the reset in time; leaving out %s", outcome.Label(t.Task), h.name)
 				s.banish(h, false)
 			}
 		}

@@ -227,6 +227,6 @@ func (s *Supervisor) start() {
 	s.enter(running)
 	s.do(Start{world})
 	if world.Attempt > 0 {
-		s.say("attempt %d: %d ranks%s", world.Attempt+1, world.Size, s.membersText())
+		s.say("attempt %d: %d ranks%s", world.Attempt, world.Size, s.membersText())
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"debug/elf"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -52,6 +53,7 @@ func (s *Server) SetEnv(env environ.Env, controller string, t plan.Task, w plan.
 
 // Build is what an installed Horovod can do. With no Frameworks, none is installed.
 type Build struct {
+	Version    string
 	Frameworks []string
 	Gloo, NCCL bool
 	MPI        mpi.Library
@@ -66,6 +68,11 @@ func Inspect(ctx context.Context, run func(context.Context, ...string) ([]byte, 
 	dir := strings.TrimSpace(string(output))
 	if dir == "" {
 		return build
+	}
+	source, _ := os.ReadFile(filepath.Join(dir, "__init__.py"))
+	if _, rest, found := strings.Cut(string(source), "__version__ ="); found {
+		line, _, _ := strings.Cut(rest, "\n")
+		build.Version = strings.Trim(line, ` '"`)
 	}
 	extensions, _ := filepath.Glob(filepath.Join(dir, "*", "mpi_lib*.so"))
 	for _, extension := range extensions {

@@ -1,0 +1,70 @@
+package link
+
+import (
+	"bytes"
+	"io"
+	"math/rand/v2"
+	"net"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+func pair(t *testing.T) (a, b *Link, connect func() net.Conn) {
+	a, b = New(MinWindow, time.Second), New(MinWindow, time.Second)
+	t.Cleanup(a.Close)
+	t.Cleanup(b.Close)
+	connect = func() net.Conn {
+		near, far := net.Pipe()
+		a.Attach(near)
+		b.Attach(far)
+		return near
+	}
+	return a, b, connect
+}
+
+func TestStreamOutlivesItsConnections(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a, b, connect := pair(t)
+		sent := make([]byte, 3<<20)
+		_, _ = rand.NewChaCha8([32]byte{}).Read(sent)
+		go func() { _, _ = a.Stream(Data).Write(sent) }()
+		var got bytes.Buffer
+		for got.Len() < len(sent) {
+			conn := connect()
+			if _, err := io.CopyN(&got, b.Stream(Data), min(100_003, int64(len(sent)-got.Len()))); err != nil {
+				t.Fatal(err)
+			}
+			_ = conn.Close()
+		}
+		if !bytes.Equal(got.Bytes(), sent) {
+			t.Error("other bytes arrived than were sent")
+		}
+	})
+}
+
+func TestBlockedDataDelaysNeitherControlNorHeartbeat(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a, b, connect := pair(t)
+		connect()
+		written := 0
+		go func() {
+			for _, err := a.Stream(Data).Write(make([]byte, 1024)); err == nil; _, err = a.Stream(Data).Write(make([]byte, 1024)) {
+				written += 1024
+			}
+		}()
+		time.Sleep(time.Hour)
+		synctest.Wait()
+		if written != MinWindow {
+			t.Errorf("%d bytes were taken with no reader, want %d", written, MinWindow)
+		}
+		if b.Silence() > time.Second || a.Unconfirmed() > 2*time.Second {
+			t.Errorf("silent for %v, unconfirmed for %v", b.Silence(), a.Unconfirmed())
+		}
+		start, word := time.Now(), make([]byte, 4)
+		_, _ = a.Stream(Control).Write([]byte("stop"))
+		if _, err := io.ReadFull(b.Stream(Control), word); err != nil || string(word) != "stop" || time.Since(start) > 0 {
+			t.Errorf("got %q, %v after %v", word, err, time.Since(start))
+		}
+	})
+}

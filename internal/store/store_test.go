@@ -1,0 +1,97 @@
+package store
+
+import (
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+// cluster joins caches to a store directly, and counts the values that cross to each host.
+type cluster struct {
+	mu      sync.Mutex
+	caches  []*Cache
+	crossed []int
+}
+
+func newCluster(hosts, ranksEach int) *cluster {
+	c := &cluster{crossed: make([]int, hosts)}
+	store := New(1, hosts, func(host int, message any) {
+		if update, ok := message.(Update); ok && !update.Deleted {
+			c.crossed[host]++
+		}
+		c.caches[host].Handle(message)
+	})
+	for host := range hosts {
+		c.caches = append(c.caches, NewCache(1, ranksEach, func(message any) {
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			store.Handle(host, message.(Request))
+		}))
+	}
+	return c
+}
+
+func expect(t *testing.T, cache *Cache, key, want string) {
+	t.Helper()
+	if value, found, err := cache.Get(key, 0); err != nil || string(value) != want || found != (want != "") {
+		t.Errorf("%s is %q (found %t, %v), want %q", key, value, found, err, want)
+	}
+}
+
+func TestValueCrossesOnceAHostAndDeleteDropsEveryCopy(t *testing.T) {
+	c := newCluster(3, 1)
+	expect(t, c.caches[1], "key", "")
+	_ = c.caches[0].Put("key", []byte("first"))
+	for range 8 {
+		expect(t, c.caches[1], "key", "first")
+		expect(t, c.caches[2], "key", "first")
+	}
+	if c.crossed[0] != 0 || c.crossed[1] != 1 || c.crossed[2] != 1 {
+		t.Errorf("the value crossed %v times", c.crossed)
+	}
+	_ = c.caches[0].Delete("key")
+	expect(t, c.caches[1], "key", "")
+	_ = c.caches[0].Put("key", []byte("second"))
+	expect(t, c.caches[1], "key", "second")
+	expect(t, c.caches[2], "key", "second")
+	if c.caches[0].Put("key", make([]byte, MaxValue+1)) == nil {
+		t.Error("a value past the limit was taken")
+	}
+}
+
+func TestGetWaitsForAValue(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCluster(2, 1)
+		time.AfterFunc(time.Second, func() { _ = c.caches[0].Put("key", []byte("late")) })
+		if value, _, _ := c.caches[1].Get("key", time.Minute); string(value) != "late" {
+			t.Errorf("got %q", value)
+		}
+	})
+}
+
+func TestBarrierWaitsForEveryRankAndEndsWithTheAttempt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCluster(2, 2)
+		passed := make(chan error, 4)
+		arrive := func(host int) {
+			go func() { passed <- c.caches[host].Barrier() }()
+			synctest.Wait()
+		}
+		for _, host := range []int{0, 0, 1} {
+			if arrive(host); len(passed) > 0 {
+				t.Fatal("a rank passed early")
+			}
+		}
+		arrive(1)
+		for range 4 {
+			if err := <-passed; err != nil {
+				t.Error(err)
+			}
+		}
+		arrive(0)
+		if c.caches[0].Close(); <-passed != ErrClosed {
+			t.Error("a rank passed a barrier that the others never reached")
+		}
+	})
+}

@@ -23,7 +23,7 @@ const (
 )
 
 // A Host is one machine, with its own name, network, processes, /etc, home and temporary folders.
-// The rest of its files are this machine's.
+// The rest of its files are this machine's, read-only.
 type Host struct {
 	Name    string
 	Address string // on eth0

@@ -122,7 +122,7 @@ func (h *Host) exec(conn net.Conn) {
 	}
 
 	cmd := h.Command(request.Argv...).Under(h.execUnder...).Cmd
-	cmd.Dir, cmd.WaitDelay = "/", 0
+	cmd.Dir, cmd.WaitDelay = Home, 0
 	cmd.Stdout = writerFunc(func(data []byte) { send(execReply{Stdout: data}) })
 	cmd.Stderr = writerFunc(func(data []byte) { send(execReply{Stderr: data}) })
 	if request.Stdin {

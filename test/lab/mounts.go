@@ -27,6 +27,7 @@ func (h *Host) mountOwnFolders() {
 			os.Mkdir("/run/etc", 0o755), os.Mkdir("/run/etc-work", 0o755),
 			mount("overlay", "/etc", "lowerdir=/etc,upperdir=/run/etc,workdir=/run/etc-work"),
 			os.Chmod("/run", 0o755), os.Chmod("/home", 0o755),
+			unix.MountSetattr(unix.AT_FDCWD, "/", 0, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}),
 		)
 	})
 	for _, folder := range append(h.c.sharedFolders(), "/sys/fs/cgroup") {

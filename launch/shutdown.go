@@ -78,7 +78,10 @@ func (l *launcher) checkOutput(cutShort map[int]bool) {
 		}
 	}
 	for _, r := range l.finish.LastRanks() {
-		if lost := l.hosts[r.Host].lost; l.finish.Cause == nil && cutShort[r.ID] && lost != nil {
+		if l.finish.Cause != nil || !cutShort[r.ID] {
+			continue
+		}
+		if lost := l.hosts[r.Host].lost; lost != nil {
 			l.finish.Cause = &outcome.Cause{
 				Kind: outcome.HostLost, Status: fault.Launcher, Host: r.HostName, Hint: lost.Advice,
 				Message: fmt.Sprintf("the ranks succeeded, but the end of their output is missing: %s: %s", r.HostName, lost.Message),

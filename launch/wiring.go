@@ -29,6 +29,9 @@ func (l *launcher) step(event supervisor.Event) {
 			l.prepare(a)
 		case supervisor.Start:
 			l.start(a.World)
+			if l.job.Started != nil {
+				l.job.Started(l.supervisor.SoFar())
+			}
 		case supervisor.Stop:
 			l.fleet.Send(a.Host, protocol.Stop{Signal: a.Signal, Grace: a.Grace, Hold: a.Hold})
 		case supervisor.Notify:
@@ -77,6 +80,10 @@ func (l *launcher) fromHost(event fleet.Event) {
 			kind = outcome.HostLost
 		}
 		l.hostFailed(id, fleet.Failed{Kind: kind, Err: m.Err})
+	case protocol.Abort:
+		if l.finish == nil {
+			l.abort(&m.Cause, m.Signal)
+		}
 	case fleet.Failed:
 		h.lost = m.Err
 		l.hostFailed(id, m)

@@ -38,7 +38,7 @@ func layer(flags *pflag.FlagSet, configFile *string) error {
 		if flag.Changed {
 			given = append(given, setting{flag: flag, where: "--" + flag.Name})
 		}
-		for _, name := range []string{variableOf(flag), otherVariables[flag.Name]} {
+		for _, name := range append([]string{variableOf(flag), otherVariables[flag.Name]}, flag.Annotations[variablesOf]...) {
 			if value := os.Getenv(name); value != "" && flag.Annotations[headingOf] != nil {
 				variables = append(variables, setting{flag: flag, values: []string{value}, where: name})
 				break

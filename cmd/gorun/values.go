@@ -33,8 +33,9 @@ type table struct {
 
 // More annotations on flags.
 const (
-	headingOf = "heading"
-	rivalsOf  = "rivals" // flags that make the same choice share a value here
+	headingOf   = "heading"
+	variablesOf = "variables" // the names that another launcher reads for the flag
+	rivalsOf    = "rivals"    // flags that make the same choice share a value here
 )
 
 // add defines a flag. names is "long" or "long,s"; a `WORD` in help names its value.

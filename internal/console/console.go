@@ -23,6 +23,8 @@ type Options struct {
 	Prefix         string
 	Timestamps     bool
 	Verbose        bool
+	// PrefixFor, if not nil, gives each stream its own template in place of Prefix.
+	PrefixFor func(t plan.Task, stream string) string
 	// Show picks the streams for the console; nil shows all.
 	Show func(t plan.Task, stream string) bool
 	// Log says where a stream is kept as well, if anywhere. size is the job's.
@@ -69,7 +71,11 @@ func (c *Console) Open(t plan.Task, size int, name string, interactive bool) *St
 	if name == "stderr" {
 		s.sink = c.stderr
 	}
-	prefix := expand(c.options.Prefix, t, name)
+	prefix := c.options.Prefix
+	if c.options.PrefixFor != nil {
+		prefix = c.options.PrefixFor(t, name)
+	}
+	prefix = expand(prefix, t, name)
 	if prefix != "" {
 		prefix = voice{s.sink.colored}.paint(prefix, rankColors[t.Rank%len(rankColors)])
 	}

@@ -70,6 +70,12 @@ func (d *driver) command(t *task) []string {
 	if d.setup.Framework == framework.Dask {
 		return slices.Concat(argv, dask.Arguments(d.setup.Programs[t.Role].Command, start.Address.IP(), t.Task, start.World))
 	}
+	if d.setup.Programs[t.Role].HasMacros {
+		argv = slices.Clone(argv)
+		for i := range argv {
+			argv[i] = strings.ReplaceAll(argv[i], protocol.LocalRankMacro, fmt.Sprint(t.LocalRank))
+		}
+	}
 	return argv
 }
 

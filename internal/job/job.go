@@ -69,7 +69,7 @@ func (j *Job) resolveTimes() error {
 		j.setup.Beat = min(j.setup.Beat, max(j.HangTimeout/10, 10*time.Millisecond))
 	}
 	j.Policy = supervisor.Policy{
-		MaxRestarts: j.MaxRestarts, Restarts: j.Restarts, ResetLimit: j.ResetLimit, CooldownMin: j.CooldownMin, CooldownMax: j.CooldownMax,
+		MaxRestarts: j.MaxRestarts, Restarts: j.Restarts, History: j.History, ResetLimit: j.ResetLimit, CooldownMin: j.CooldownMin, CooldownMax: j.CooldownMax,
 		StartTimeout: j.StartTimeout, ElasticTimeout: j.ElasticTimeout, Grace: j.Grace,
 		Timeout: j.Timeout, HangTimeout: j.HangTimeout, ExitTimeout: j.ExitTimeout,
 		SlotPerGPU: j.SlotPerGPU, Discovery: j.Discovery != "", Elastic: j.Discovery != "" || j.MinProc > 0, FixedHosts: j.Opener != nil,

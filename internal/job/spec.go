@@ -61,7 +61,10 @@ type Spec struct {
 
 	// Opener reaches hosts that dial in, in place of Remote. Such hosts were picked by somebody else.
 	Opener   fleet.Opener
-	Restarts int // already used, by an earlier group of those hosts
+	Restarts int               // already used, by an earlier group of those hosts
+	History  []outcome.Attempt // made by such groups
+	// Started hears of each attempt, so that a later group can go on from it. It must not block.
+	Started func(soFar outcome.Outcome)
 }
 
 // DefaultConnectTimeout holds while Remote.ConnectTimeout is zero, which frameworks take for "not set".

@@ -20,6 +20,9 @@ import (
 // Version changes whenever two builds could no longer understand each other.
 const Version = 1
 
+// LocalRankMacro stands for a task's local rank.
+const LocalRankMacro = "${local_rank}"
+
 // How long a driver takes to answer, at most.
 const (
 	InspectLimit = 8 * time.Second
@@ -56,7 +59,10 @@ type (
 	}
 
 	// Program is a role's command and its own variables.
-	Program struct{ Command, Env []string }
+	Program struct {
+		Command, Env []string
+		HasMacros    bool // LocalRankMacro in an argument is replaced, as by torchrun
+	}
 
 	// Prepare has the driver check the programs, hold ports and try the network. Prepared answers it.
 	Prepare struct {
@@ -179,6 +185,12 @@ type (
 	Bye struct{}
 )
 
+// Abort comes from a host that dials in, and has all ranks stopped for a cause that is no rank's.
+type Abort struct {
+	Cause  outcome.Cause
+	Signal syscall.Signal
+}
+
 // Daemon goes from mpirun's driver, through the launcher, to the driver that is to start Open MPI's daemon.
 type Daemon struct {
 	HostRank int
@@ -188,5 +200,5 @@ type Daemon struct {
 var messageTypes = []any{
 	Setup{}, Prepare{}, Start{}, Stop{}, Signal{}, Notify{}, Inspect{}, Survey{}, Quit{},
 	Ready{}, Failed{}, Working{}, Prepared{}, Exited{}, Cleared{}, Active{}, Registered{}, Waiting{},
-	Notice{}, Inspection{}, Surveyed{}, Bye{}, Daemon{}, store.Request{}, store.Reply{}, store.Update{},
+	Notice{}, Inspection{}, Surveyed{}, Bye{}, Daemon{}, Abort{}, store.Request{}, store.Reply{}, store.Update{},
 }

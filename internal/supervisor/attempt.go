@@ -25,10 +25,11 @@ type attempt struct {
 	awaited int // all but services
 	members int // all but those outside the world
 
-	failures []*task // in the order in which they were learned: hosts' clocks play no part
-	best     *task   // the likeliest cause among them
-	failedAt time.Duration
-	lost     []hostFault
+	failures  []*task // in the order in which they were learned: hosts' clocks play no part
+	best      *task   // the likeliest cause among them
+	failedAt  time.Duration
+	leftFirst *task // the first to exit 0
+	lost      []hostFault
 
 	activeAt     time.Duration
 	firstSuccess time.Duration
@@ -73,7 +74,9 @@ func (a *attempt) exited(t *task, exit outcome.Exit, now time.Duration) {
 		}
 		a.failures = append(a.failures, t)
 	case !exit.Stopped && !t.Service:
-		a.firstSuccess = min(a.firstSuccess, now)
+		if a.firstSuccess = min(a.firstSuccess, now); a.leftFirst == nil && !t.Outside {
+			a.leftFirst = t
+		}
 	}
 }
 
@@ -119,6 +122,9 @@ func (a *attempt) blame() *outcome.Cause {
 		return causeOf(a.lost)
 	case a.stuck != nil:
 		return a.stuck
+	case a.best != nil && a.leftFirst != nil && a.hasMpirun() && a.tasks[len(a.tasks)-1].Exit.SawDesertion():
+		exit := outcome.Exit{Code: 1, Finding: "left the job with status 0, by MPI_Abort or without calling MPI_Finalize"}
+		return outcome.FromRank(outcome.Rank{Task: a.leftFirst.Task, Exit: &exit})
 	case a.best != nil:
 		return outcome.FromRank(a.best.Rank)
 	}
@@ -146,6 +152,15 @@ func (s *Supervisor) Ranks() []outcome.Rank {
 		return nil
 	}
 	return s.attempt.ranks()
+}
+
+// SoFar returns the attempts up to now, with the current one as it stands.
+func (s *Supervisor) SoFar() outcome.Outcome {
+	o := outcome.Outcome{Restarts: s.restarts, Attempts: slices.Clone(s.history)}
+	if s.attempt != nil {
+		o.Attempts = append(o.Attempts, outcome.Attempt{Number: s.attempt.number, Ranks: s.attempt.ranks()})
+	}
+	return o
 }
 
 func (s *Supervisor) closeAttempt(cause *outcome.Cause) {

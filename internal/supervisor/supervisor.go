@@ -33,6 +33,8 @@ type Policy struct {
 	// FixedHosts makes the loss of a host end the job whatever else is set: somebody else picks the members.
 	FixedHosts bool
 
+	History []outcome.Attempt // made before this supervisor took over
+
 	MaxRestarts, Restarts int
 	ResetLimit            int // negative for none
 	CooldownMin           time.Duration
@@ -91,7 +93,7 @@ type Supervisor struct {
 // New returns a supervisor that waits for HostsListed.
 func New(policy Policy, seed uint64) *Supervisor {
 	return &Supervisor{
-		policy: policy, random: rand.New(rand.NewPCG(seed, 0)), restarts: policy.Restarts,
+		policy: policy, random: rand.New(rand.NewPCG(seed, 0)), restarts: policy.Restarts, history: policy.History,
 		roster: roster{bans: map[string]*ban{}, fenced: map[*host]time.Duration{}}, tasks: map[int]*task{}, deadline: never, giveUp: never,
 	}
 }

@@ -48,7 +48,7 @@ func newRoot(status *int) *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fault.New(fault.Usage, "%v", err).WithHint("`%s --help` lists the flags", cmd.CommandPath())
 	})
-	root.AddCommand(newCheckCommand(status), newStatusCommand(), newStacksCommand(), newStopCommand(), newManCommand())
+	root.AddCommand(newNodeCommand(status), newCheckCommand(status), newStatusCommand(), newStacksCommand(), newStopCommand(), newManCommand())
 	root.InitDefaultHelpCmd()
 	root.InitDefaultCompletionCmd()
 	return root

@@ -23,7 +23,7 @@ import (
 var jobSignals = []os.Signal{syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGUSR1, syscall.SIGUSR2}
 
 // catchSignals leaves alone a signal that the caller ignores, as nohup does.
-func catchSignals() <-chan os.Signal {
+func catchSignals() chan os.Signal {
 	signals := make(chan os.Signal, 8)
 	for _, s := range jobSignals {
 		if !signal.Ignored(s) {

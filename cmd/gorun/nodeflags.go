@@ -1,0 +1,175 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/pflag"
+	"golang.org/x/sys/unix"
+
+	"gorun/internal/console"
+	"gorun/internal/node"
+	"gorun/internal/rendezvous"
+)
+
+// nodeOptions is what the flags of `gorun node` say.
+type nodeOptions struct {
+	*options
+	rendezvous rendezvous.Config
+	logs       node.Logs
+
+	perNode, role         string
+	endpoints, masterAddr string
+	conf                  string
+	localAddr, tokenFile  string
+	standalone            bool
+	module, noPython      bool
+	signals               []syscall.Signal
+	warnings              []error
+}
+
+func newNodeOptions() *nodeOptions {
+	return &nodeOptions{
+		options: newOptions(), rendezvous: rendezvous.Config{Backend: "static", ID: "none", Min: 1, Max: 1},
+		perNode: "1", role: "default", masterAddr: "127.0.0.1", signals: []syscall.Signal{syscall.SIGQUIT},
+	}
+}
+
+// sharedWithNode are gorun's own flags that mean the same on a node.
+var sharedWithNode = []string{
+	"env", "workdir", "framework", "preload", "network-interface", "config-file", "prefix", "report", "junit", "verbose",
+	"start-timeout", "heartbeat-timeout", "grace", "timeout", "hang-timeout", "exit-timeout",
+}
+
+func (o *nodeOptions) define(flags *pflag.FlagSet) {
+	flags.SortFlags = false
+	t := &table{flags: flags, inherited: true}
+	o.defineRendezvous(t)
+	o.defineRanks(t)
+	o.defineLogs(t)
+	o.defineUnsupported(t)
+	flags.VisitAll(func(flag *pflag.Flag) {
+		flag.Annotations[variablesOf] = []string{"PET_" + strings.TrimPrefix(variableOf(flag), "GORUN_")}
+	})
+
+	t.heading, t.inherited = "Beyond torchrun", false
+	t.add("token-file", "nodes authenticate and encrypt with the secret in `FILE`, or in $GORUN_TOKEN", setText(&o.tokenFile))
+	all := pflag.NewFlagSet("", pflag.ContinueOnError)
+	o.options.define(all)
+	for _, name := range sharedWithNode {
+		flag := all.Lookup(name)
+		flag.Annotations = map[string][]string{headingOf: {t.heading}}
+		flags.AddFlag(flag)
+	}
+	flags.Lookup("heartbeat-timeout").Usage = "`TIME` of silence after which a node is lost (default: 15s if the job can go on without it, else 60s)"
+	flags.Lookup("framework").Usage = "set up for `NAME`: auto, pytorch, horovod, mpi, tensorflow, jax or none"
+	flags.Lookup("prefix").Usage = "start every line with `TEMPLATE`, of {rank} {local_rank} {host} {attempt} {stream}"
+}
+
+// setAnyText is for torchrun's flags, to which scripts pass empty variables.
+func setAnyText(p *string) setter {
+	return func(text string) error {
+		*p = text
+		return nil
+	}
+}
+
+func (o *nodeOptions) defineRendezvous(t *table) {
+	r := &o.rendezvous
+	t.heading = "Nodes"
+	t.add("nnodes", "the job has `N` nodes, or MIN:MAX (default: 1)", func(text string) error {
+		least, most, isRange := strings.Cut(text, ":")
+		if !isRange {
+			most = least
+		}
+		if setCount(&r.Min, 1)(least) != nil || setCount(&r.Max, r.Min)(most) != nil {
+			return errors.New("want N or MIN:MAX, with 1 <= MIN <= MAX")
+		}
+		return nil
+	})
+	t.add("rdzv-backend", "nodes meet by `NAME`: static (the default), c10d, etcd or etcd-v2", setChoice(&r.Backend, "static", "c10d", "etcd", "etcd-v2"))
+	t.add("rdzv-endpoint", "nodes meet at `HOST[:PORT]`; for etcd, a list", setAnyText(&o.endpoints))
+	t.add("rdzv-id", "the job's `ID`, new for each run on etcd", setText(&r.ID))
+	t.add("rdzv-conf", "more `KEY=VALUE,...`, such as join_timeout, last_call_timeout, ca_cert and user", setAnyText(&o.conf))
+	t.toggle("standalone", "this node is the whole job", setBool(&o.standalone))
+	t.add("node-rank", "with the static backend, this is node `N`", setCount(&r.NodeRank, 0))
+	t.add("master-addr", "with the static backend, node 0 is `HOST` (default: 127.0.0.1)", setText(&o.masterAddr))
+	t.add("master-port", "static nodes meet at `PORT` (default: 29500); otherwise it is the ranks' MASTER_PORT", setInt(&o.MasterPort, 0, 65535))
+	t.add("local-addr", "other nodes reach this one at `HOST[:PORT]` (default: its address towards the endpoint)", setAnyText(&o.localAddr))
+}
+
+func (o *nodeOptions) defineRanks(t *table) {
+	t.heading = "Ranks"
+	t.add("nproc-per-node", "run `N` ranks here, or one for each gpu or cpu; auto takes GPUs if there are any (default: 1)", func(text string) error {
+		if setChoice(&o.perNode, "gpu", "cpu", "auto")(text) != nil && setCount(&o.NumProc, 1)(text) != nil {
+			return errors.New("want a whole number, gpu, cpu or auto")
+		}
+		return nil
+	})
+	t.add("max-restarts", "start all ranks again after a failure, up to `N` times in the whole job", setCount(&o.MaxRestarts, 0))
+	t.toggle("module,m", "the program is a Python module", setBool(&o.module))
+	t.toggle("no-python", "run the program itself, not under Python", setBool(&o.noPython))
+	t.add("role", "the ranks' ROLE_NAME, and the prefix of --tee, is `NAME`", setText(&o.role))
+	t.add("signals-to-handle", "these `SIGNALS` stop the ranks too, beside SIGTERM, SIGINT and SIGHUP (default: SIGQUIT)", func(text string) error {
+		o.signals = nil
+		for name := range strings.SplitSeq(strings.ReplaceAll(text, " ", ""), ",") {
+			signal := unix.SignalNum(name)
+			if slices.Contains([]syscall.Signal{0, syscall.SIGKILL, syscall.SIGSTOP, syscall.SIGCHLD, syscall.SIGURG, syscall.SIGPIPE}, signal) {
+				return fmt.Errorf("%q is not a signal that gorun can handle", name)
+			}
+			o.signals = append(o.signals, signal)
+		}
+		return nil
+	})
+}
+
+func (o *nodeOptions) defineLogs(t *table) {
+	t.heading = "Logs"
+	t.add("log-dir", "keep logs in a new folder under `DIR` (default: a temporary one)", setAnyText(&o.logs.Dir))
+	t.add("redirects,r", "send `STREAMS` to files: 1 is stdout, 2 stderr, 3 both; or by local rank, as in 0:1,1:3", setParsed(&o.logs.Redirects, node.ParseStreams))
+	t.add("tee,t", "send `STREAMS` to files and to the console", setParsed(&o.logs.Tee, node.ParseStreams))
+	t.add("local-ranks-filter", "show only the local ranks in `LIST`", func(text string) error {
+		if text == "" {
+			return nil
+		}
+		return setParsed(&o.logs.Shown, console.ParseRanks)(text)
+	})
+}
+
+// defineUnsupported passes over the flags that change nothing for the ranks, and refuses those that would.
+func (o *nodeOptions) defineUnsupported(t *table) {
+	warn := func(name, why string) {
+		o.warnings = append(o.warnings, fmt.Errorf("--%s has no effect: %s", name, why))
+	}
+	for name, why := range map[string]string{
+		"monitor-interval":         "gorun learns of a rank's end at once",
+		"start-method":             "each rank is a new process, or with --preload a fork",
+		"logs-specs":               "gorun loads no Python plug-in",
+		"event-log-handler":        "gorun loads no Python plug-in; --report writes the outcome",
+		"duplicate-stdout-filters": "search the files of --tee instead",
+		"duplicate-stderr-filters": "search the files of --tee instead",
+	} {
+		t.add(name, why, func(string) error {
+			warn(name, why)
+			return nil
+		}).Hidden = true
+	}
+	t.toggle("run-path", "a script runs as __main__ in any case", func(on bool) {
+		if on {
+			warn("run-path", "a script runs as __main__ in any case")
+		}
+	}).Hidden = true
+	t.add("numa-binding", "start the program under numactl, with --no-python", func(string) error {
+		return errors.New("gorun node does not bind ranks")
+	}).Hidden = true
+	virtual := t.add("virtual-local-rank", "let the program choose its GPU by LOCAL_RANK", func(text string) error {
+		if text == "0" || text == "false" {
+			return nil
+		}
+		return errors.New("gorun node does not narrow CUDA_VISIBLE_DEVICES")
+	})
+	virtual.NoOptDefVal, virtual.Hidden = "true", true
+}

@@ -1,0 +1,93 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"net"
+	"net/netip"
+	"strconv"
+	"strings"
+	"time"
+
+	"gorun/internal/dialin"
+	"gorun/internal/fault"
+	"gorun/internal/netprobe"
+)
+
+const loopback = "127.0.0.1"
+
+// listen opens the port on which this node takes links whenever it leads.
+func (n *node) listen() (err error) {
+	host, port := splitAddress(n.Address)
+	if host == "" {
+		if host, err = n.ownAddress(); err != nil {
+			return err
+		}
+	}
+	bind := ""
+	if isLoopback(host) {
+		bind = host
+	}
+	refused := func(err error) { n.console.Warn("refused a node: %v", err) }
+	if n.listener, err = dialin.Listen(net.JoinHostPort(bind, cmp.Or(port, "0")), n.Rendezvous.Token, refused); err != nil {
+		return fault.New(fault.Launcher, "cannot listen for other nodes: %v", err).WithHint("--local-addr takes HOST or HOST:PORT")
+	}
+	port = strconv.Itoa(n.listener.Port())
+	n.Rendezvous.Address, n.Address = net.JoinHostPort(host, port), net.JoinHostPort(cmp.Or(bind, loopback), port)
+	return nil
+}
+
+// ownAddress prefers the address from which this node reaches the rendezvous, since all nodes are on that network.
+func (n *node) ownAddress() (string, error) {
+	if n.Rendezvous.Max == 1 {
+		return loopback, nil
+	}
+	own, err := netprobe.Describe(n.Spec.Interfaces)
+	if err != nil {
+		return "", err
+	}
+	if len(n.Spec.Interfaces) > 0 {
+		return own.Addresses[0].IP(), nil
+	}
+	for _, endpoint := range n.Rendezvous.Endpoints {
+		host, _ := splitAddress(strings.Trim(endpoint[strings.Index(endpoint, "://")+1:], "/ "))
+		switch source := sourceFor(host); {
+		case !source.IsValid():
+		case !source.IsLoopback():
+			return source.String(), nil
+		case !strings.HasPrefix(n.Rendezvous.Backend, "etcd"):
+			return host, nil // this node's name, which means loopback only to itself
+		}
+	}
+	for _, address := range own.Addresses {
+		if !address.Prefix.Addr().IsLoopback() {
+			return address.IP(), nil
+		}
+	}
+	return loopback, nil
+}
+
+// sourceFor asks the routing table. To connect a UDP socket sends nothing.
+func sourceFor(host string) netip.Addr {
+	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	defer cancel()
+	conn, err := new(net.Dialer).DialContext(ctx, "udp", net.JoinHostPort(host, "1"))
+	if err != nil {
+		return netip.Addr{}
+	}
+	defer func() { _ = conn.Close() }()
+	return conn.LocalAddr().(*net.UDPAddr).AddrPort().Addr().Unmap()
+}
+
+func splitAddress(address string) (host, port string) {
+	host, port, err := net.SplitHostPort(address)
+	if err != nil {
+		return strings.Trim(address, "[]"), ""
+	}
+	return host, port
+}
+
+func isLoopback(host string) bool {
+	address, _ := netip.ParseAddr(host)
+	return host == "localhost" || address.IsLoopback()
+}

@@ -125,9 +125,11 @@ func (l *launcher) start(world plan.World) {
 }
 
 func describeTasks(tasks []plan.Task) string {
-	ranks := make([]int, len(tasks))
-	for i, t := range tasks {
-		ranks[i] = t.Rank
+	var ranks []int
+	for _, t := range tasks {
+		if t.Role != plan.MpirunRole {
+			ranks = append(ranks, t.Rank)
+		}
 	}
 	return console.FoldRanks(ranks)
 }

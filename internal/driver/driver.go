@@ -34,6 +34,7 @@ type driver struct {
 	token  string
 	conn   *protocol.Conn
 	reaper *proc.Reaper
+	spawn  func(*task, proc.Command) // simulations put their own here
 	output *outbox
 	events chan func()
 	ticker *time.Ticker
@@ -79,12 +80,7 @@ func Main() error {
 	if err != nil {
 		return err
 	}
-	d := &driver{
-		dir: dir, conn: protocol.NewConn(4*link.MinWindow, firstBeat), output: newOutbox(dir),
-		events: make(chan func(), 64), ticker: time.NewTicker(firstBeat), done: make(chan struct{}),
-		setup: protocol.Setup{Lease: firstLease, Beat: firstBeat}, cancelSlow: func() {},
-		tasks: map[int]*task{}, preloaders: map[string]*preload.Server{},
-	}
+	d := newDriver(dir)
 	if d.reaper, err = proc.NewReaper(); err != nil {
 		return err
 	}
@@ -99,15 +95,28 @@ func Main() error {
 	}
 	_ = protocol.Announce(greeted, protocol.SaysAccepted, "")
 	d.token = token
-	d.conn.Attach(greeted)
 	go d.accept(listener)
-	go d.receive()
-	go d.output.sendTo(d.conn.Stream(link.Data))
-	d.run(signals)
+	d.run(greeted, signals)
 	return nil
 }
 
-func (d *driver) run(signals <-chan os.Signal) {
+func newDriver(dir string) *driver {
+	d := &driver{
+		dir: dir, conn: protocol.NewConn(4*link.MinWindow, firstBeat), output: newOutbox(dir),
+		events: make(chan func(), 64), ticker: time.NewTicker(firstBeat), done: make(chan struct{}),
+		setup: protocol.Setup{Lease: firstLease, Beat: firstBeat}, cancelSlow: func() {},
+		tasks: map[int]*task{}, preloaders: map[string]*preload.Server{},
+	}
+	d.spawn = d.spawnProcess
+	return d
+}
+
+func (d *driver) run(first io.ReadWriteCloser, signals <-chan os.Signal) {
+	defer d.conn.Close()
+	defer d.ticker.Stop()
+	d.conn.Attach(first)
+	go d.receive()
+	go d.output.sendTo(d.conn.Stream(link.Data))
 	for {
 		select {
 		case event := <-d.events:

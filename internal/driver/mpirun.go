@@ -118,6 +118,11 @@ func (d *driver) serveRankShim(conn protocol.Buffered) {
 	case <-succeeded:
 		_, _ = io.WriteString(conn, "0")
 	case <-gone:
+		d.post(func() {
+			for _, t := range d.tasks {
+				t.aborting = t.Role == plan.MpirunRole
+			}
+		})
 	}
 }
 

@@ -85,7 +85,9 @@ func (d *driver) advanceStop() {
 		return
 	case s.killAt.IsZero() && inGrace:
 		s.killAt = now.Add(sweepGrace)
-		proc.Send(left, syscall.SIGTERM)
+		proc.Send(slices.DeleteFunc(left, func(pid int) bool { // a signal crashes an mpirun that is already aborting
+			return d.anyTask(func(t *task) bool { return t.aborting && t.pid == pid })
+		}), syscall.SIGTERM)
 	case s.killAt.IsZero() || !inGrace && now.Before(s.killAt):
 		s.killAt = now
 		fallthrough

@@ -35,16 +35,17 @@ type task struct {
 	killed  bool // with SIGKILL
 	paused  bool
 
-	worker  *horovod.Worker
-	waiting chan<- place
-	shim    chan<- struct{} // closed to let mpirun's shim exit 0
+	worker   *horovod.Worker
+	waiting  chan<- place
+	shim     chan<- struct{} // closed to let mpirun's shim exit 0
+	aborting bool            // of mpirun: it is ending the job by itself
 }
 
 func (d *driver) launch(t *task, env environ.Env, cores []int) {
 	d.spawn(t, proc.Command{Args: d.command(t), Env: env.List(), Cores: cores})
 }
 
-func (d *driver) spawn(t *task, c proc.Command) {
+func (d *driver) spawnProcess(t *task, c proc.Command) {
 	c.Dir = d.site.workdir
 	files, err := d.connect(t)
 	defer closeAll(files[1:]...)
@@ -114,6 +115,7 @@ func (d *driver) connect(t *task) (files []*os.File, err error) {
 }
 
 func (d *driver) reaped(t *task, status syscall.WaitStatus) {
+	pytorch.RemoveOpenMPMarker(t.pid)
 	t.pid = 0
 	exit := outcome.Exit{Code: proc.ExitCode(status), Stopped: t.stopped}
 	if status.Signaled() {
@@ -145,7 +147,7 @@ func (d *driver) report(t *task, exit outcome.Exit) {
 		return
 	}
 	t.reported = true
-	if exit.Code != 0 && !exit.Stopped && t.stderr != nil {
+	if (exit.Failed() || t.Role == plan.MpirunRole) && t.stderr != nil {
 		t.stderr.drain()
 		exit.Stderr = t.stderr.lastWords()
 		exit.Exception = pytorch.ReadErrorFile(d.errorFile(t.Task))

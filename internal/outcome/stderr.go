@@ -89,6 +89,13 @@ func (e *Exit) BlamesPeer() bool {
 	return slices.ContainsFunc(lostPeer, func(sign string) bool { return strings.Contains(said, sign) })
 }
 
+// SawDesertion says of mpirun that it saw a rank leave in the middle of the job.
+func (e *Exit) SawDesertion() bool {
+	return e != nil && slices.ContainsFunc([]string{"exiting improperly", "Socket closed", "MPI_ABORT was invoked"}, func(sign string) bool {
+		return strings.Contains(e.Stderr, sign)
+	})
+}
+
 // OpenMPIGuard is the name of an Open MPI component that does not exist. Ranks that are not under
 // mpirun ask for it, so that MPI_Init fails and prints it, where it would start N jobs of one rank.
 const OpenMPIGuard = "start_gorun_with_--mpi"

@@ -3,6 +3,7 @@ package pytorch
 
 import (
 	"encoding/json"
+	"fmt"
 	"io"
 	"net"
 	"os"
@@ -44,6 +45,11 @@ func SetEnv(env environ.Env, job string, hasRoles bool, t plan.Task, w plan.Worl
 func SetTonYEnv(env environ.Env, w plan.World) {
 	env["INIT_METHOD"] = "tcp://" + net.JoinHostPort(w.MasterAddr, strconv.Itoa(w.MasterPort))
 	env.SetInt("WORLD", w.Size)
+}
+
+// RemoveOpenMPMarker removes the file that PyTorch's OpenMP library leaves when its process is killed.
+func RemoveOpenMPMarker(pid int) {
+	_ = os.Remove(fmt.Sprintf("/dev/shm/__KMP_REGISTERED_LIB_%d_%d", pid, os.Getuid()))
 }
 
 // ReadErrorFile returns the exception that @record wrote, in either of its formats, or "".

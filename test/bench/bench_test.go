@@ -1,0 +1,143 @@
+//go:build cluster
+
+package bench
+
+import (
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"gorun/test/lab"
+)
+
+func (t testbed) startRunners() []runner {
+	quickKex := t.Write("ssh-curve25519", "#!/bin/sh\nexec ssh -o KexAlgorithms=curve25519-sha256 \"$@\"\n")
+	return []runner{
+		wallTime("gorun", func() *lab.Process { return t.gorun("/bin/true") }),
+		wallTime("floor", func() *lab.Process { return t.floor("/bin/true") }),
+		wallTime("mpiexec", func() *lab.Process { return t.mpiexec("/bin/true") }),
+		wallTime("mpiexec with curve25519", func() *lab.Process { return t.mpiexec("-launcher-exec", quickKex, "/bin/true") }),
+		wallTime("mpirun", func() *lab.Process { return t.mpirun("/bin/true") }),
+	}
+}
+
+func BenchmarkStart8(b *testing.B) {
+	t := newTestbed(b, 8, 8)
+	compare("true on 8 hosts x 8 ranks, driver cached", t.startRunners()...)
+	compare("the same, nothing cached", wallTime("gorun", func() *lab.Process {
+		for _, h := range t.Hosts {
+			h.Do(func() error { return os.RemoveAll(lab.Home + "/.cache") })
+		}
+		return t.gorun("/bin/true")
+	}), t.startRunners()[2])
+}
+
+func BenchmarkStartBesideHorovodrun(b *testing.B) {
+	t := newTestbed(b, 8, 8)
+	compare("true on 8 hosts x 8 ranks", t.startRunners()[0], wallTime("horovodrun", func() *lab.Process { return t.horovodrun("/bin/true") }))
+}
+
+func BenchmarkStart64(b *testing.B) {
+	compare("true on 64 hosts x 8 ranks, driver cached", newTestbed(b, 64, 8).startRunners()...)
+}
+
+func BenchmarkStart250(b *testing.B) {
+	t := newTestbed(b, 250, 8)
+	compare("true on 250 hosts x 8 ranks, driver cached", t.startRunners()[:2]...)
+	t.memory(0)
+}
+
+func BenchmarkOutput(b *testing.B) {
+	t := newTestbed(b, 2, 4)
+	lines := t.Write("lines", strings.Repeat(strings.Repeat("x", 99)+"\n", 250_000))
+	intoPipe := func(name string, prepare func() *lab.Process) runner {
+		return wallTime(name, func() *lab.Process { return prepare().Under("sh", "-c", `"$@" | cat > /dev/null`, "sh") })
+	}
+	compare("2,000,000 prefixed lines (200 MB) from 2 hosts x 4 ranks, into a pipe",
+		intoPipe("gorun", func() *lab.Process { return t.gorun("cat", lines) }),
+		intoPipe("floor (no prefixes)", func() *lab.Process { return t.floor("cat " + lines) }),
+		intoPipe("mpirun", func() *lab.Process { return t.mpirun("cat", lines) }),
+		intoPipe("mpiexec", func() *lab.Process { return t.mpiexec("cat", lines) }),
+	)
+}
+
+func BenchmarkFailure(b *testing.B) {
+	t := newTestbed(b, 8, 8)
+	const script = `[ "${RANK:-$OMPI_COMM_WORLD_RANK}" = 63 ] || exec sleep 600; sleep 1; echo failing $(date +%s.%N); exit 7`
+	untilExit := func(name string, launcher func(...string) *lab.Process) runner {
+		return runner{name, func() float64 {
+			job := launcher("sh", "-c", script).Run(7)
+			return now() - stamp(job.Stdout(), "failing")
+		}}
+	}
+	compare("from a rank's failure until the launcher has exited, 8 x 8", untilExit("gorun", t.gorun), untilExit("mpirun", t.mpirun))
+}
+
+func BenchmarkRestart(b *testing.B) {
+	t := newTestbed(b, 1, 4)
+	t.Activate(lab.Torch)
+	script := lab.Repo("test/bench/testdata/restart.py")
+	recovery := func(name string, argv ...string) runner {
+		return runner{name, func() float64 {
+			// Without that variable, torchrun's second attempt can read the first one's addresses.
+			output := t.Head.Command(append(argv, "--max-restarts", "1", script)...).Env("TORCH_DISABLE_SHARE_RDZV_TCP_STORE=1").Run(0).Stdout()
+			return stamp(output, "reduced") - stamp(output, "failing")
+		}}
+	}
+	torchrun := recovery("torchrun", "torchrun", "--standalone", "--nproc-per-node", "4")
+	compare("from a rank's failure until the next all-reduce, 4 PyTorch ranks", recovery("gorun", "gorun", "-np", "4"), torchrun)
+	compare("the same with --preload", recovery("gorun", "gorun", "-np", "4", "--preload", "torch"), torchrun)
+}
+
+func BenchmarkInit(b *testing.B) {
+	t := newTestbed(b, 4, 8)
+	lib := lab.MPICH.Path(b, "lib")
+	t.Head.Command("gcc", lab.Repo("examples/mpi_pi.c"), "-I"+lab.MPICH.Path(b, "include"), "-L"+lib, "-Wl,-rpath,"+lib, "-lmpi", "-o", "pi").Run(0)
+	compare("a C program on MPICH (MPI_Init, one all-reduce, MPI_Finalize), 4 hosts x 8 ranks",
+		wallTime("gorun", func() *lab.Process { return t.gorun("./pi") }),
+		wallTime("mpiexec", func() *lab.Process { return t.mpiexec("./pi") }))
+
+	t.Activate(lab.HorovodGloo)
+	args := []string{"--gloo-timeout-seconds", "170", "python", lab.Repo("test/bench/testdata/horovod_init.py")}
+	initTime := func(name string, launcher func(...string) *lab.Process) runner {
+		return runner{name, func() float64 {
+			output := launcher(args...).Run(0).Stdout()
+			return stamp(output, "initialised") - stamp(output, "imported")
+		}}
+	}
+	*rounds = min(*rounds, 3)
+	compare("hvd.init() on Gloo, from the last rank's call to the last return, 4 hosts x 8 ranks", initTime("gorun", t.gorun), initTime("horovodrun", t.horovodrun))
+}
+
+func BenchmarkMemory(b *testing.B) { newTestbed(b, 8, 8).memory(30 * time.Second) }
+
+// memory reads /proc while all ranks idle, and watches one driver's CPU time for a while.
+func (t testbed) memory(watch time.Duration) {
+	ranks, _ := strconv.Atoi(t.ranks)
+	job := t.gorun("sh", "-c", "echo up; exec sleep 600").Start().AwaitStdout("up", ranks)
+	host := t.Hosts[0]
+	ask := func(h *lab.Host, pattern, script string) float64 {
+		n, _ := strconv.ParseFloat(h.Sh(fmt.Sprintf("cd /proc/%d; %s", h.Find(pattern)[0].PID, script)), 64)
+		return n
+	}
+	fmt.Printf("\nmemory with %d hosts x 8 idle ranks\n", len(t.Hosts))
+	for _, p := range []struct {
+		name, pattern string
+		host          *lab.Host
+	}{{"launcher", "^gorun -H", t.Head}, {"its watcher", "__watch", t.Head}, {"driver", "__driver", host}, {"its guard", "__guard", host}} {
+		fmt.Printf("  %-28s %5.1f MiB resident at its peak, %.1f MiB of its own now\n", p.name,
+			ask(p.host, p.pattern, `awk '/VmHWM/ {print $2 / 1024}' status`), ask(p.host, p.pattern, `awk '/RssAnon/ {print $2 / 1024}' status`))
+	}
+	if watch > 0 {
+		const cpu = `awk '{sum += $1} END {printf "%f", sum / 1e9}' task/*/schedstat`
+		before := ask(host, "__driver", cpu)
+		time.Sleep(watch)
+		fmt.Printf("  an idle driver uses %.3f%% of a core\n", 100*(ask(host, "__driver", cpu)-before)/watch.Seconds())
+	}
+	job.Signal(syscall.SIGTERM)
+	job.Wait()
+}

@@ -85,8 +85,8 @@ func (o *nodeOptions) keepError(r outcome.Rank) {
 func (o *nodeOptions) complete(cmd *cobra.Command, args []string) error {
 	flags := cmd.Flags()
 	o.Command = args
-	if err := layer(flags, &o.configFile); err != nil {
-		return err
+	if err := layer(flags, &o.configFile); err != nil || o.refusal != nil {
+		return cmp.Or(err, o.refusal)
 	}
 	if runtime.GOOS != "linux" {
 		return fault.New(fault.Usage, "ranks run on Linux, so gorun node does too").WithHint("from this machine, launch with `gorun -H`")

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gorun/internal/console"
+	"gorun/internal/fault"
 	"gorun/internal/node"
 	"gorun/internal/rendezvous"
 )
@@ -28,6 +29,7 @@ type nodeOptions struct {
 	standalone            bool
 	module, noPython      bool
 	signals               []syscall.Signal
+	refusal               error
 	warnings              []error
 }
 
@@ -162,14 +164,15 @@ func (o *nodeOptions) defineUnsupported(t *table) {
 			warn("run-path", "a script runs as __main__ in any case")
 		}
 	}).Hidden = true
-	t.add("numa-binding", "start the program under numactl, with --no-python", func(string) error {
-		return errors.New("gorun node does not bind ranks")
+	t.add("numa-binding", "refused", func(string) error {
+		o.refusal = fault.New(fault.Usage, "--numa-binding cannot apply: gorun node does not bind ranks").
+			WithHint("start the program under numactl, with --no-python")
+		return nil
 	}).Hidden = true
-	virtual := t.add("virtual-local-rank", "let the program choose its GPU by LOCAL_RANK", func(text string) error {
-		if text == "0" || text == "false" {
-			return nil
+	t.toggle("virtual-local-rank", "refused", func(on bool) {
+		if on {
+			o.refusal = fault.New(fault.Usage, "--virtual-local-rank cannot apply: gorun node does not narrow CUDA_VISIBLE_DEVICES").
+				WithHint("have the program choose its GPU by LOCAL_RANK")
 		}
-		return errors.New("gorun node does not narrow CUDA_VISIBLE_DEVICES")
-	})
-	virtual.NoOptDefVal, virtual.Hidden = "true", true
+	}).Hidden = true
 }

@@ -63,6 +63,7 @@ type Spec struct {
 	Opener   fleet.Opener
 	Restarts int               // already used, by an earlier group of those hosts
 	History  []outcome.Attempt // made by such groups
+	PartOf   string            // the ID of a job whose watcher also clears up after this one
 	// Started hears of each attempt, so that a later group can go on from it. It must not block.
 	Started func(soFar outcome.Outcome)
 }

@@ -47,7 +47,7 @@ func (n *node) leaderSpec(round rendezvous.Round) *job.Spec {
 	spec.Hosts, spec.Command, spec.NoForwardEnv = hostsOf(round), []string{filepath.Base(own.Command[0])}, true
 	spec.Name, spec.Framework, spec.MasterPort, spec.Driver = own.Name, own.Framework, own.MasterPort, own.Driver
 	spec.StartTimeout, spec.HeartbeatTimeout, spec.Grace = own.StartTimeout, own.HeartbeatTimeout, own.Grace
-	spec.HangTimeout, spec.ExitTimeout = own.HangTimeout, own.ExitTimeout
+	spec.HangTimeout, spec.ExitTimeout, spec.PartOf = own.HangTimeout, own.ExitTimeout, own.ID
 	spec.MaxRestarts, spec.Restarts, spec.History = own.MaxRestarts, n.soFar.Restarts, slices.Clone(n.soFar.Attempts)
 	spec.Console = console.Options{Stdout: io.Discard, Stderr: own.Console.Stderr, Verbose: own.Console.Verbose}
 	spec.Opener, spec.NoSummary = probingOpener{n.listener.Opener(n.groupOf(round)), round.Members}, true

@@ -149,22 +149,27 @@ func (m *member) whyOver() *outcome.Cause {
 
 // awaitVerdict waits for the leader to end the job or the round. A member speaks for the job only if the leader cannot.
 func (m *member) awaitVerdict() (end outcome.Outcome, isFinal bool) {
-	if loss := m.leader.loss(); loss != nil && m.round.Over.Err() == nil {
-		return m.endedBy(loss), !m.survivesNodes()
-	}
-	select {
-	case <-m.round.Over.Done():
-	case <-m.quit.Done():
-		if m.endsJob(m.interruption()) {
-			select {
-			case <-m.round.Over.Done():
-			case <-m.hurry.Done():
-			case <-time.After(m.job.Grace + 2*patience):
-			}
+	leader, loss := m.round.Members[0], m.leader.loss()
+	quit, hurry, giveUp := m.quit.Done(), m.hurry.Done(), (<-chan time.Time)(nil)
+	for m.round.Over.Err() == nil {
+		if loss != nil {
+			return m.endedBy(loss), !m.survivesNodes()
 		}
-	}
-	if m.round.Over.Err() == nil {
-		return m.soFar, false
+		select {
+		case <-m.round.Over.Done():
+		case <-time.After(time.Second):
+			if refuses(m.round.Over, leader.Address) {
+				loss = lost(leader.Name, leader.Name+" has gone without saying how the job ended")
+			}
+		case <-quit:
+			if quit, giveUp = nil, time.After(m.job.Grace+2*patience); !m.endsJob(m.interruption()) {
+				return m.soFar, false
+			}
+		case <-hurry:
+			return m.soFar, false
+		case <-giveUp:
+			return m.soFar, false
+		}
 	}
 	return m.endedBy(m.whyOver()), !m.survivesNodes() || errors.As(context.Cause(m.round.Over), new(*rendezvous.ClosedError))
 }

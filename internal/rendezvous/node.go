@@ -59,6 +59,7 @@ func startNode(config Config, store backend, codec codec, first state) *Node {
 	n.work.Go(n.renew)
 	go func() {
 		n.work.Wait()
+		n.signOff()
 		store.close()
 		close(n.stopped)
 	}()
@@ -170,9 +171,27 @@ func (n *Node) Close() {
 			return
 		}
 		if n.state.Closed {
-			n.server.close(linger)
-		} else {
-			n.server.close(linger / 10) // The others will not hang up, but can learn that this node has left.
+			ctx, cancel := context.WithTimeout(context.Background(), linger)
+			defer cancel()
+			for _, node := range n.state.Nodes {
+				_, _ = n.server.store.wait(ctx, signOffName(node.ID), 0)
+			}
 		}
+		n.server.close(linger / 10) // If the job is not over, the others can still learn that this node has left.
 	})
+}
+
+func signOffName(id string) string { return "signed-off/" + id }
+
+// signOff tells the embedded server that this node knows the outcome. A hang-up would not do,
+// as a node also hangs up to dial again.
+func (n *Node) signOff() {
+	n.mu.Lock()
+	id, isAwaited := n.wish.self.ID, n.state.Closed && n.wasListed && n.config.Backend != etcdV3
+	n.mu.Unlock()
+	if isAwaited {
+		ctx, cancel := context.WithTimeout(context.Background(), leaveTimeout)
+		defer cancel()
+		_, _, _ = n.store.swap(ctx, signOffName(id), 0, []byte("true"))
+	}
 }

@@ -38,6 +38,7 @@ func takeStdio() (io.ReadWriteCloser, error) {
 		if err := errors.Join(unix.SetNonblock(moved, true), unix.Dup3(int(proc.DevNull().Fd()), fd, 0)); err != nil {
 			return nil, err
 		}
+		_, _ = unix.FcntlInt(uintptr(moved), unix.F_SETPIPE_SZ, 256<<10) // fewer switches to the transport and back
 		files[fd] = os.NewFile(uintptr(moved), "launcher")
 	}
 	return stdio{files[0], files[1]}, nil

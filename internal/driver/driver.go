@@ -13,6 +13,7 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 	"time"
 
@@ -68,6 +69,7 @@ const (
 
 // Main runs a driver under its guard. The first connection is stdin and stdout.
 func Main() error {
+	runtime.GOMAXPROCS(min(runtime.NumCPU(), 2)) // the cores are the ranks', and each would cost threads and memory
 	dir := os.Getenv(dirVariable)
 	defer rundir.Remove(dir)
 	listenerFile := os.NewFile(listenerDescriptor, "socket")

@@ -13,6 +13,7 @@ import (
 	"syscall"
 
 	"gorun/internal/bootstrap"
+	"gorun/internal/environ"
 	"gorun/internal/proc"
 	"gorun/internal/protocol"
 	"gorun/internal/rundir"
@@ -52,19 +53,13 @@ func Guard(name string) (int, error) {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP, syscall.SIGPIPE) // the connection may go; the job stays
 	return proc.Guard(proc.Command{
 		Path: self, Args: []string{os.Args[0], protocol.DriverCommand, name},
-		Env:   append([]string{dirVariable + "=" + dir}, withoutDirVariable()...),
+		Env:   environ.Parse(os.Environ(), []string{dirVariable + "=" + dir}).List(),
 		Files: []*os.File{os.Stdin, os.Stdout, os.Stderr, socket},
 		Attr:  &syscall.SysProcAttr{Setsid: true},
 	}, func() {
 		closeAll[io.Closer](listener, socket, os.Stdin)
 		bootstrap.Prune(self)
 	}, syscall.SIGTERM, syscall.SIGINT)
-}
-
-// withoutDirVariable matters when a rank of another job is this job's launcher.
-func withoutDirVariable() []string {
-	_ = os.Unsetenv(dirVariable)
-	return os.Environ()
 }
 
 // Relay joins stdin and stdout to a running driver. If the driver is dead, it ends the processes

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 	"time"
 )
 
@@ -39,6 +40,22 @@ type frame struct {
 	limit [laneCount]uint64
 }
 
+// Large payloads are recycled: at full speed, collecting them would cost more than moving them.
+var payloads = sync.Pool{New: func() any { return new([maxPayload]byte) }}
+
+func newPayload(size int) []byte {
+	if size < maxPayload/2 {
+		return make([]byte, size)
+	}
+	return payloads.Get().(*[maxPayload]byte)[:size]
+}
+
+func recycle(payload []byte) {
+	if cap(payload) == maxPayload {
+		payloads.Put((*[maxPayload]byte)(payload[:maxPayload]))
+	}
+}
+
 func (f *frame) appendTo(b []byte) []byte {
 	b = append(b, f.kind)
 	if f.kind == kindMessage {
@@ -69,7 +86,7 @@ func readFrame(r io.Reader) (frame, error) {
 		if f.lane >= laneCount || size == 0 || size > maxPayload {
 			return frame{}, fmt.Errorf("%w: %d bytes on lane %d", ErrProtocol, size, f.lane)
 		}
-		f.payload = make([]byte, size)
+		f.payload = newPayload(int(size))
 		_, err := io.ReadFull(r, f.payload)
 		return f, err
 	case kindStatus:

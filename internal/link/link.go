@@ -9,7 +9,6 @@ package link
 
 import (
 	"bufio"
-	"bytes"
 	"io"
 	"net"
 	"slices"
@@ -239,7 +238,7 @@ type stream struct {
 
 func (s stream) Write(p []byte) (n int, err error) {
 	for chunk := range slices.Chunk(p, maxPayload) {
-		if err := s.send(bytes.Clone(chunk)); err != nil {
+		if err := s.send(append(newPayload(len(chunk))[:0], chunk...)); err != nil {
 			return n, err
 		}
 		n += len(chunk)

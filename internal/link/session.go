@@ -44,6 +44,7 @@ type sender struct {
 
 type receiver struct {
 	queue  [][]byte // received in order and not read yet
+	offset int      // of the first unread byte in queue[0]
 	next   uint64   // the only number that is accepted
 	window uint64
 
@@ -72,10 +73,11 @@ func (s *session) read(lane Lane, p []byte, now time.Duration) int {
 	if len(in.queue) == 0 {
 		return 0
 	}
-	n := copy(p, in.queue[0])
-	if in.queue[0] = in.queue[0][n:]; len(in.queue[0]) == 0 {
+	n := copy(p, in.queue[0][in.offset:])
+	if in.offset += n; in.offset == len(in.queue[0]) {
+		recycle(in.queue[0])
 		in.queue[0] = nil
-		in.queue = in.queue[1:]
+		in.queue, in.offset = in.queue[1:], 0
 	}
 	in.read += uint64(n)
 	if in.read-in.announced >= in.window/4 {
@@ -176,6 +178,7 @@ func (out *sender) acknowledge(next, limit uint64, now time.Duration) error {
 	}
 	for ; out.first < next; out.first++ {
 		out.acked += uint64(len(out.queue[0]))
+		recycle(out.queue[0])
 		out.queue[0] = nil
 		out.queue = out.queue[1:]
 		out.sent--

@@ -4,13 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"strings"
+
+	"gorun/internal/text"
 )
 
 var (
-	pythonName = regexp.MustCompile(`^python[0-9.]*t?$`)
-	moduleName = regexp.MustCompile(`^[\pL_][\pL\pN_]*(\.[\pL_][\pL\pN_]*)*$`)
+	pythonName = text.Pattern(`^python[0-9.]*t?$`)
+	moduleName = text.Pattern(`^[\pL_][\pL\pN_]*(\.[\pL_][\pL\pN_]*)*$`)
 )
 
 // CheckModules reports a list that cannot be the value of --preload.
@@ -19,7 +20,7 @@ func CheckModules(modules []string) error {
 		return errors.New("there is no module to preload")
 	}
 	for _, module := range modules {
-		if !moduleName.MatchString(module) {
+		if !moduleName().MatchString(module) {
 			return fmt.Errorf("%q is not the name of a Python module", module)
 		}
 	}
@@ -28,7 +29,7 @@ func CheckModules(modules []string) error {
 
 // checkCommand accepts python [FLAG...] SCRIPT | -m MODULE | -c CODE [ARG...].
 func checkCommand(command []string) error {
-	if len(command) == 0 || !pythonName.MatchString(filepath.Base(command[0])) {
+	if len(command) == 0 || !pythonName().MatchString(filepath.Base(command[0])) {
 		return errors.New("the command does not start with python")
 	}
 	for i := 1; i < len(command) && command[i] != "-"; i++ {

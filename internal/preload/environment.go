@@ -3,14 +3,15 @@ package preload
 import (
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
+
+	"gorun/internal/text"
 )
 
 // readAtLoad matches variables that Python, the loader or a numerical library reads in C as
 // it starts, where the server cannot see the read.
-var readAtLoad = regexp.MustCompile(`^(PYTHON|LD_|LC_|OMP_|GOMP_|KMP_|MKL_|OPENBLAS_|MALLOC_)|^(LANG|TZ|GLIBC_TUNABLES)$`)
+var readAtLoad = text.Pattern(`^(PYTHON|LD_|LC_|OMP_|GOMP_|KMP_|MKL_|OPENBLAS_|MALLOC_)|^(LANG|TZ|GLIBC_TUNABLES)$`)
 
 type environment map[string]string
 
@@ -58,7 +59,7 @@ func (e environment) changesTo(rank environment, used []string) ([]string, error
 		if strings.ContainsRune(change, 0) {
 			return nil, fmt.Errorf("the variable %q holds a NUL byte", name)
 		}
-		if readAtLoad.MatchString(name) || slices.Contains(used, name) {
+		if readAtLoad().MatchString(name) || slices.Contains(used, name) {
 			return nil, fmt.Errorf("%s has changed since the preloaded modules read it", name)
 		}
 	}

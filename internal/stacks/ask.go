@@ -7,11 +7,12 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strconv"
 	"strings"
 	"syscall"
 	"time"
+
+	"gorun/internal/text"
 )
 
 // The hook has two handlers. The polite one is ordinary Python, so it runs between two
@@ -146,8 +147,8 @@ func poll(ctx context.Context, done func() bool) bool {
 }
 
 var (
-	frameLine = regexp.MustCompile(`(?m)^  File "(.*)", line (\d+|\?\?\?) in (.*)$`)
-	escape    = regexp.MustCompile(`\\(x[0-9a-f]{2}|u[0-9a-f]{4}|U[0-9a-f]{8})`)
+	frameLine = text.Pattern(`(?m)^  File "(.*)", line (\d+|\?\?\?) in (.*)$`)
+	escape    = text.Pattern(`\\(x[0-9a-f]{2}|u[0-9a-f]{4}|U[0-9a-f]{8})`)
 )
 
 // parseDump reads the first stack in faulthandler's output. There is a second if the C call
@@ -155,7 +156,7 @@ var (
 func parseDump(text string) []Frame {
 	text, _, _ = strings.Cut(text, "\nStack (")
 	var frames []Frame
-	for _, match := range frameLine.FindAllStringSubmatch(text, -1) {
+	for _, match := range frameLine().FindAllStringSubmatch(text, -1) {
 		line, _ := strconv.Atoi(match[2])
 		frames = append(frames, Frame{Function: unescape(match[3]), File: unescape(match[1]), Line: line})
 	}
@@ -163,7 +164,7 @@ func parseDump(text string) []Frame {
 }
 
 func unescape(text string) string {
-	return escape.ReplaceAllStringFunc(text, func(code string) string {
+	return escape().ReplaceAllStringFunc(text, func(code string) string {
 		value, _ := strconv.ParseInt(code[2:], 16, 32)
 		return string(rune(value))
 	})

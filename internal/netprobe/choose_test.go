@@ -1,0 +1,68 @@
+package netprobe
+
+import (
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"testing"
+)
+
+// play lets every member try its targets on a made-up network.
+func play(hosts int, reaches func(from, to int, ip string) bool) *Choice {
+	var members []Member
+	for id := range hosts {
+		members = append(members, Member{ID: id, Name: fmt.Sprint("n", id), Host: Host{Stack: fmt.Sprint(id), Addresses: []Address{
+			{netip.MustParsePrefix("127.0.0.1/8"), "lo"},
+			{netip.MustParsePrefix("172.17.0.1/16"), "bridge"},
+			{netip.MustParsePrefix(fmt.Sprintf("192.0.2.%d/24", id+1)), "management"},
+			{netip.MustParsePrefix(fmt.Sprintf("198.18.0.%d/16", id+1)), fmt.Sprint("ens", id)},
+		}}})
+	}
+	c := NewChoice(members, false)
+	for id := range hosts {
+		var results []Result
+		for _, target := range c.Targets(id) {
+			result := Result{Host: target.Host, Err: "timeout"}
+			if i := slices.IndexFunc(target.IPs, func(ip string) bool { return reaches(id, target.Host, ip) }); i >= 0 {
+				result = Result{Host: target.Host, IP: target.IPs[i]}
+			}
+			results = append(results, result)
+		}
+		c.Record(id, results)
+	}
+	return c
+}
+
+func TestAddressIsOneThatPeersReached(t *testing.T) {
+	c := play(4, func(_, _ int, ip string) bool { return ip[:3] != "192" })
+	for id := range 4 {
+		if got := c.Address(id); got.Interface != fmt.Sprint("ens", id) || len(c.Faults()) > 0 {
+			t.Errorf("host %d uses %v; faults %v", id, got, c.Faults())
+		}
+	}
+}
+
+func TestOnlyTheHostThatIsCutOffIsBlamed(t *testing.T) {
+	for hosts := 3; hosts < 8; hosts++ {
+		for odd := range hosts {
+			faults := play(hosts, func(from, to int, _ string) bool { return from != odd && to != odd }).Faults()
+			if blamed := slices.Collect(maps.Keys(faults)); !slices.Equal(blamed, []int{odd}) {
+				t.Errorf("of %d hosts, %d is cut off, and %v are blamed", hosts, odd, blamed)
+			}
+		}
+	}
+}
+
+func TestAnotherMachinesAnswerDoesNotCount(t *testing.T) {
+	host := Host{Name: "right"}
+	listener, err := host.Listen()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = listener.Close() }()
+	results := Try(t.Context(), []Target{{IPs: []string{"127.0.0.1"}, Port: host.Port, Name: "right"}, {IPs: []string{"127.0.0.1"}, Port: host.Port, Name: "other"}})
+	if results[0].IP != "127.0.0.1" || results[1].IP != "" {
+		t.Errorf("got %+v", results)
+	}
+}

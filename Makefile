@@ -1,17 +1,32 @@
 BINARY ?= bin/gorun
+PREFIX ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
+DIST ?= dist
+PLATFORMS ?= linux-amd64 linux-arm64 darwin-arm64 darwin-amd64
 GORUN_TEST_CACHE ?= /var/tmp/gorun-test-cache
 export GORUN_TEST_CACHE
 
 linters := $(GORUN_TEST_CACHE)/linters/bin
+# grpcnotrace leaves out gRPC's debug pages, whose templates would keep every method in the binary.
+go_build := CGO_ENABLED=0 go build -tags grpcnotrace -trimpath -ldflags '-s -w'
 
-.PHONY: build demo test test-cluster lint
+.PHONY: build demo install dist test test-cluster test-long bench lint
 
-# grpcnotrace drops gRPC's debugging pages, which etcd's client would bring into the binary.
 build:
-	CGO_ENABLED=0 go build -tags grpcnotrace -trimpath -ldflags '-s -w' -o $(BINARY) ./cmd/gorun
+	$(go_build) -o $(BINARY) ./cmd/gorun
 
 demo: build
 	$(BINARY) -np 4 examples/train.py
+
+install: build
+	mkdir -p $(addprefix $(DESTDIR)$(PREFIX)/,bin $(addprefix share/,man/man1 bash-completion/completions zsh/site-functions fish/vendor_completions.d))
+	install -m 755 $(BINARY) $(DESTDIR)$(PREFIX)/bin/gorun
+	$(BINARY) __man > $(DESTDIR)$(PREFIX)/share/man/man1/gorun.1
+	$(BINARY) completion bash > $(DESTDIR)$(PREFIX)/share/bash-completion/completions/gorun
+	$(BINARY) completion zsh > $(DESTDIR)$(PREFIX)/share/zsh/site-functions/_gorun
+	$(BINARY) completion fish > $(DESTDIR)$(PREFIX)/share/fish/vendor_completions.d/gorun.fish
+
+dist: build
+	GO_BUILD="$(go_build)" scripts/dist $(BINARY) $(DIST) $(PLATFORMS)
 
 test:
 	go test -race ./...
@@ -23,6 +38,17 @@ test-cluster:
 	go test -tags cluster -count 1 -p 1 -parallel 6 -timeout 40m -run '$(RUN)' ./...
 	go test -C test/manifests -count 1 -run '$(RUN)' ./...
 
+# More of the link's simulation, and the fuzzers.
+test-long:
+	go test ./internal/link -run EveryByte -schedules 100000
+	go test ./internal/link -run '^$$' -fuzz FuzzFrames -fuzztime 30s
+	for name in $$(go test ./hostfile -list Fuzz | grep ^Fuzz); do go test ./hostfile -run '^$$' -fuzz "^$$name$$" -fuzztime 30s || exit; done
+
+# Needs root, and a machine with nothing else to do. Choose some with: make bench RUN=Output
+bench:
+	test/install debian torch horovod-gloo
+	go test -tags cluster -p 1 -timeout 60m -run '^$$' -bench '$(or $(RUN),.)' -benchtime 1x ./test/bench ./internal/driver ./internal/rendezvous
+
 lint:
 	test/install linters
 	$(linters)/golangci-lint run
@@ -32,4 +58,4 @@ lint:
 	$(linters)/ruff check
 	$(linters)/ruff format --check
 	$(linters)/mypy $$(find examples internal -name '*.py' -not -path '*/testdata/*')
-	$(linters)/shellcheck .ci/run test/install
+	$(linters)/shellcheck .ci/run test/install scripts/dist

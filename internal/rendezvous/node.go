@@ -174,7 +174,7 @@ func (n *Node) Close() {
 			ctx, cancel := context.WithTimeout(context.Background(), linger)
 			defer cancel()
 			for _, node := range n.state.Nodes {
-				_, _ = n.server.store.wait(ctx, signOffName(node.ID), 0)
+				_, _ = n.server.store.wait(ctx, n.config.keyPrefix()+signOffName(node.ID), 0)
 			}
 		}
 		n.server.close(linger / 10) // If the job is not over, the others can still learn that this node has left.

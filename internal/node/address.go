@@ -55,7 +55,7 @@ func (n *node) ownAddress() (string, error) {
 		case !source.IsValid():
 		case !source.IsLoopback():
 			return source.String(), nil
-		case !strings.HasPrefix(n.Rendezvous.Backend, "etcd"):
+		case !n.usesEtcd():
 			return host, nil // this node's name, which means loopback only to itself
 		}
 	}

@@ -3,6 +3,7 @@ package node
 import (
 	"cmp"
 	"os"
+	"strings"
 	"time"
 
 	"gorun/internal/job"
@@ -29,6 +30,8 @@ type Config struct {
 func (c *Config) survivesNodes() bool {
 	return c.Rendezvous.Min < c.Rendezvous.Max || c.Spec.MaxRestarts > 0
 }
+
+func (c *Config) usesEtcd() bool { return strings.HasPrefix(c.Rendezvous.Backend, "etcd") }
 
 // complete gives the links and the rendezvous one idea of how long a node may be silent.
 func (c *Config) complete() (err error) {

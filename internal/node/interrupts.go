@@ -80,7 +80,7 @@ func watchInterrupts(spec job.Spec, c *console.Console) *interrupts {
 	return i
 }
 
-func (i *interrupts) close() { close(i.done) }
+func (i *interrupts) stopWatching() { close(i.done) }
 
 func stdoutClosed() *outcome.Cause { return outcome.FromSignal(syscall.SIGPIPE, "stdout was closed") }
 

@@ -64,27 +64,41 @@ func Run(config Config) (outcome.Outcome, error) {
 	}
 	defer n.listener.Close()
 	n.interrupts = watchInterrupts(spec, n.console)
-	defer n.interrupts.close()
+	defer n.stopWatching()
 
-	var end outcome.Outcome
 	n.Rendezvous.Notice = func(text string) { n.console.Say("%s", text) }
-	if n.rendezvous, err = rendezvous.Open(n.quit, n.Rendezvous); err != nil {
+	var end outcome.Outcome
+	if round, err := n.arrive(); err != nil {
 		end = n.failure(err)
 	} else {
-		end = n.takePart()
-		var closing sync.WaitGroup
+		end = n.takePart(round)
+	}
+	var closing sync.WaitGroup
+	defer closing.Wait()
+	if n.rendezvous != nil {
 		closing.Go(n.rendezvous.Close) // at once, so that a slow reader here holds up no other node
-		defer closing.Wait()
 	}
 	return n.conclude(end), nil
 }
 
-func (n *node) takePart() outcome.Outcome {
-	for {
-		round, err := n.join()
-		if err != nil {
-			return n.failure(err)
+// arrive waits for this node's first round. Where runs follow each other on one port, the
+// last one's embedded server may still be there for a moment.
+func (n *node) arrive() (round rendezvous.Round, err error) {
+	for began := time.Now(); ; time.Sleep(100 * time.Millisecond) {
+		if n.rendezvous, err = rendezvous.Open(n.quit, n.Rendezvous); err != nil {
+			return round, err
 		}
+		round, err = n.join()
+		closed, isClosed := errors.AsType[*rendezvous.ClosedError](err)
+		if !isClosed || !closed.Late || n.usesEtcd() || time.Since(began) > 3*patience {
+			return round, err
+		}
+		n.rendezvous.Close()
+	}
+}
+
+func (n *node) takePart(round rendezvous.Round) outcome.Outcome {
+	for {
 		if carried, err := decode(round.Carry); err == nil {
 			n.soFar = carried
 		}
@@ -100,7 +114,7 @@ func (n *node) takePart() outcome.Outcome {
 		n.lastEnd = cmp.Or(end.Cause, n.lastEnd)
 		switch why := n.interruption(); {
 		case why != nil && n.endsJob(why):
-			agreed, _ := n.finish(round, n.endedBy(why.forAll(n.Rendezvous.Name)))
+			agreed, _ := n.finish(round, n.endedBy(why.forAll(hostsOf(round)[round.Self].Name)))
 			return agreed
 		case why != nil:
 			return n.endedBy(&why.Cause)
@@ -108,6 +122,10 @@ func (n *node) takePart() outcome.Outcome {
 			return end
 		case end.Cause != nil:
 			n.console.Say("%s; forming a new group", end.Cause.Message)
+		}
+		var err error
+		if round, err = n.join(); err != nil {
+			return n.failure(err)
 		}
 	}
 }

@@ -80,6 +80,19 @@ func TestNodesOutliveAShortOutage(t *testing.T) {
 	c.ExpectClean()
 }
 
+func TestNodeNamesTheLeadersBlockedPort(t *testing.T) {
+	t.Parallel()
+	c := lab.New(t, 2, lab.Bare)
+	c.Hosts[0].Firewall("tcp dport 7000 reject with tcp reset")
+	const flags = "--nnodes 2 --master-addr node1 --local-addr :7000 --start-timeout " + never + " --node-rank "
+
+	for _, node := range []*lab.Process{startShellNode(c.Hosts[0], flags+"0", "true"), startShellNode(c.Hosts[1], flags+"1", "true")} {
+		expectBlame(t, node.Expect(125), "host_unreachable", lab.NoRank, "node1")
+		expectWords(t, node.Stderr(), c.Hosts[0].Address+":7000", "--local-addr")
+	}
+	c.ExpectClean()
+}
+
 func TestNodesTrainThroughFaultsOnEtcd(t *testing.T) {
 	t.Parallel()
 	c := lab.New(t, 3, lab.Bare)
@@ -123,7 +136,8 @@ func TestNodesTrainThroughFaultsOnEtcd(t *testing.T) {
 func TestNodesNeverRunTwoGroups(t *testing.T) {
 	t.Parallel()
 	c := lab.New(t, 2, lab.Bare)
-	flags := "--nnodes 1:2 --heartbeat-timeout 10 --grace 2 --rdzv-conf stop_timeout=3 --rdzv-backend etcd --rdzv-id fence --rdzv-endpoint " + c.StartEtcd().Endpoints
+	etcd := c.StartEtcd()
+	flags := "--nnodes 1:2 --heartbeat-timeout 10 --grace 2 --rdzv-conf stop_timeout=3 --rdzv-backend etcd --rdzv-id fence --rdzv-endpoint " + etcd.Endpoints
 	const script = `trap '' TERM; if [ $RANK = 0 ]; then exec 9>lock; flock -n 9 || exit 9; fi; echo $RANK of $WORLD_SIZE; ` + untilReleased
 	node1 := startShellNode(c.Hosts[0], flags, script).AwaitStderr("waiting a little", 1)
 	node2 := startShellNode(c.Hosts[1], flags, script).AwaitStdout("1 of 2", 1)
@@ -141,6 +155,12 @@ func TestNodesNeverRunTwoGroups(t *testing.T) {
 	node1.Signal(syscall.SIGTERM)
 	expectBlame(t, node1.Expect(143), "interrupted", lab.NoRank, "")
 	node2.AwaitStdout("0 of 1", 2)
+
+	etcd.Members[0].PowerOff()
+	etcd.Members[1].Cut()
+	awaitNoProcess(t, c.Hosts[1], "^[^ ]*sh -c trap")
+	etcd.Members[1].Mend()
+	node2.AwaitStdout("0 of 1", 3)
 	release(c)
 	if report := node2.Expect(0).Report(); report.Restarts != 0 {
 		t.Errorf("report: %s", report.Text)

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"gorun/internal/environ"
+	"gorun/internal/framework/accelerate"
 	"gorun/internal/framework/dask"
 	"gorun/internal/framework/jax"
 	"gorun/internal/framework/mxnet"
@@ -61,6 +62,9 @@ type Job struct {
 // SetEnv sets a task's variables. torchrun's are safe for every program, so all get those.
 func SetEnv(env environ.Env, job Job, t plan.Task, w plan.World) {
 	pytorch.SetEnv(env, job.ID, job.HasRoles, t, w)
+	if job.Framework == Auto || job.Framework == PyTorch {
+		accelerate.SetEnv(env, os.DirFS("/"), t, w)
+	}
 	if job.HasRoles {
 		setRoleEnv(env, job.ID, t, w)
 	}

@@ -23,6 +23,8 @@ func SetEnv(env environ.Env, connectTimeout time.Duration, w plan.World) {
 	if len(w.Peers) > 0 {
 		env["DASK_SCHEDULER_ADDRESS"] = "tcp://" + w.Peers[0].HostPort()
 	}
+	// Else some thirty lines a worker, and tracebacks at an orderly stop, bury the script's output.
+	env.Default("DASK_LOGGING__DISTRIBUTED", "warning")
 	if connectTimeout == 0 {
 		return
 	}

@@ -75,7 +75,10 @@ func (l *launcher) stacksOf(states map[int]protocol.TaskState) []stacks.Rank {
 	for _, r := range l.supervisor.Ranks() {
 		state, answered := states[r.ID]
 		if !answered && r.Exit == nil {
-			state.Stack.State = "on a host that does not answer"
+			state.Stack.Note = "its host does not answer"
+		}
+		if r.Exit != nil {
+			continue
 		}
 		if answered || !r.Outside {
 			ranks = append(ranks, stacks.Rank{Rank: r.Rank, Host: r.HostName, Stack: state.Stack})

@@ -4,10 +4,12 @@ package launch
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"time"
 
 	"gorun/hostfile"
+	"gorun/internal/console"
 	"gorun/internal/fault"
 	"gorun/internal/job"
 	"gorun/internal/outcome"
@@ -59,12 +61,23 @@ func Run(ctx context.Context, j Job) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	resolved, err := job.Resolve(*spec)
+	began := time.Now()
+	resolved, hosts, err := resolve(ctx, *spec)
+	if early, ok := errors.AsType[endedEarly](err); ok {
+		end := outcome.Outcome{Cause: early.Cause}
+		if spec.Finished != nil {
+			spec.Finished(end)
+		}
+		if !spec.NoSummary {
+			console.PrintError(spec.Console.Stderr, early)
+		}
+		return resultOf(end), nil
+	}
 	if err != nil {
 		return Result{}, err
 	}
 	defer resolved.Close()
-	l, err := newLauncher(ctx, resolved)
+	l, err := newLauncher(resolved, hosts, began)
 	if err != nil {
 		return Result{}, err
 	}

@@ -63,11 +63,7 @@ type host struct {
 	ended  bool
 }
 
-func newLauncher(ctx context.Context, j *job.Job) (*launcher, error) {
-	hosts, err := j.FirstHosts(ctx)
-	if err != nil {
-		return nil, err
-	}
+func newLauncher(j *job.Job, hosts []hostfile.Host, born time.Time) (*launcher, error) {
 	opener := j.Opener
 	if opener == nil {
 		remote, err := fleet.NewRemote(j.Route())
@@ -81,7 +77,7 @@ func newLauncher(ctx context.Context, j *job.Job) (*launcher, error) {
 	}
 	l := &launcher{
 		job: j, supervisor: supervisor.New(j.Policy, rand.Uint64()), console: console.New(j.Console),
-		born: time.Now(), lastAwake: time.Now(), posted: make(chan func()), over: make(chan struct{}),
+		born: born, lastAwake: time.Now(), posted: make(chan func()), over: make(chan struct{}),
 		firstHosts: hosts, hosts: map[int]*host{}, inquiries: inquiries{open: map[int]*inquiry{}},
 	}
 	l.streams = newStreams(l.console)
@@ -160,13 +156,15 @@ func (l *launcher) noteSuspension(beat time.Duration) {
 	gap := max(now.Sub(l.lastAwake), now.Round(0).Sub(l.lastAwake.Round(0))) // a sleeping laptop stops the monotonic clock
 	if l.lastAwake = now; gap > 2*beat+time.Second {
 		l.wokeAt, l.sleptFor = now, gap
-		l.step(supervisor.Active{})
+		l.step(supervisor.Resumed{})
 	}
 }
 
+func survivable(s os.Signal) bool { return s == syscall.SIGUSR1 || s == syscall.SIGUSR2 }
+
 func (l *launcher) onSignal(s os.Signal) {
 	switch signal := s.(syscall.Signal); {
-	case signal == syscall.SIGUSR1 || signal == syscall.SIGUSR2:
+	case survivable(signal):
 		for _, h := range l.round.members() {
 			l.fleet.Send(h.Host, protocol.Signal{Name: unix.SignalName(signal)})
 		}

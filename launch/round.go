@@ -52,6 +52,9 @@ func (l *launcher) prepare(order supervisor.Prepare) {
 		members[i] = netprobe.Member{ID: g.Host, Name: g.Name, Host: l.hosts[g.Host].ready.Network}
 	}
 	r.network, r.pending = netprobe.NewChoice(members, l.job.Policy.Elastic), len(members)
+	if l.round == nil && l.job.Opener == nil {
+		l.warnOfTwins(r.groups)
+	}
 	l.round = r
 	for i, g := range r.groups {
 		h := l.hosts[g.Host]
@@ -60,9 +63,27 @@ func (l *launcher) prepare(order supervisor.Prepare) {
 			Evict: slices.DeleteFunc(h.ready.PodJobs, control.Alive),
 		}
 		if h.ready.PodJobs = nil; l.job.NeedsNetwork() {
-			message.Probes = r.network.Targets(g.Host)
+			message.Probes = r.network.Targets(g.Host, 1)
 		}
 		l.fleet.Send(g.Host, message)
+	}
+}
+
+// warnOfTwins catches one machine under two names. Two ssh servers on it are taken to be meant.
+func (l *launcher) warnOfTwins(groups []plan.Group) {
+	type login struct {
+		stack, user string
+		port        int
+	}
+	seen := map[login]string{}
+	for _, g := range groups {
+		h := l.hosts[g.Host]
+		key := login{h.ready.Network.Stack, h.User, h.Port}
+		if twin, ok := seen[key]; ok {
+			l.console.Warn("%s and %s are one machine, so two of its ranks have LOCAL_RANK 0 and may take the same GPU", twin, g.Name)
+			return
+		}
+		seen[key] = g.Name
 	}
 }
 

@@ -3,6 +3,7 @@ package launch
 import (
 	"context"
 	"fmt"
+	"syscall"
 	"time"
 
 	"gorun/internal/fault"
@@ -12,17 +13,20 @@ import (
 // patience is how long a job that was told to end waits for a reader or a host that does not move.
 const patience = 2 * time.Second
 
+// byeWait is how long a driver that owes no output gets to clear up. Past that, its lease ends it.
+const byeWait = 10 * time.Second
+
 // shutDown lets the drivers go and delivers the rest of the output. A slow reader is waited for
 // without limit, unless the job was interrupted or has timed out.
 func (l *launcher) shutDown(ctx context.Context) outcome.Outcome {
 	l.console.Status("")
-	if cause := l.finish.Cause; cause != nil && cause.Kind == outcome.Timeout && l.abortedAt.IsZero() {
-		l.abortedAt = time.Now()
-	}
 	for id := range l.hosts {
 		l.fleet.Release(id)
 	}
-	l.loop(ctx, func() bool { return l.unended == 0 || !l.gaveUpAt.IsZero() && time.Since(l.gaveUpAt) > patience/2 }, nil)
+	released := time.Now()
+	l.loop(ctx, func() bool {
+		return l.unended == 0 || !l.gaveUpAt.IsZero() && time.Since(l.gaveUpAt) > patience/2 || time.Since(released) > byeWait && !l.awaitsOutput()
+	}, nil)
 
 	var cutShort map[int]bool
 	l.await(ctx, func() {
@@ -42,6 +46,10 @@ func (l *launcher) shutDown(ctx context.Context) outcome.Outcome {
 	return *l.finish
 }
 
+func (l *launcher) awaitsOutput() bool {
+	return l.streams.anyOpen(func(host int) bool { return !l.hosts[host].ended })
+}
+
 // await runs a step that the console may block, and goes on heeding signals.
 func (l *launcher) await(ctx context.Context, step func()) {
 	done := make(chan struct{})
@@ -54,6 +62,12 @@ func (l *launcher) await(ctx context.Context, step func()) {
 
 // limitWait gives up on readers and hosts once an aborted job has waited long enough.
 func (l *launcher) limitWait() {
+	if limit := l.job.Timeout; limit > 0 && time.Since(l.born) > limit {
+		l.abort(&outcome.Cause{
+			Kind: outcome.Timeout, Status: fault.TimedOut, Hint: "--timeout raises the limit",
+			Message: fmt.Sprintf("the ranks succeeded, but their output had not been read after %v", limit),
+		}, syscall.SIGTERM)
+	}
 	if l.abortedAt.IsZero() {
 		return
 	}
@@ -75,6 +89,8 @@ func (l *launcher) checkOutput(cutShort map[int]bool) {
 	default:
 		if dropped := l.console.Dropped(); dropped > 0 && !l.gaveUpAt.IsZero() {
 			l.console.Warn("gave up %d bytes of output that stdout's reader did not take", dropped)
+		} else if dropped > 0 && l.finish.Cause == nil {
+			l.finish.Cause = outcome.FromError(fault.New(fault.Launcher, "the ranks succeeded, but %d bytes of their stdout could not be written", dropped))
 		}
 	}
 	for _, r := range l.finish.LastRanks() {

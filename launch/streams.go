@@ -43,23 +43,34 @@ func (s *streams) write(host int, r protocol.Record) {
 	key := streamKey{host, r.Task, r.Stream}
 	s.mu.Lock()
 	stream := s.unended[key]
-	if len(r.Data) == 0 {
-		delete(s.unended, key)
-	}
 	s.mu.Unlock()
 	switch {
 	case stream == nil:
 	case len(r.Data) == 0:
 		stream.Close()
+		s.mu.Lock()
+		delete(s.unended, key)
+		s.mu.Unlock()
 	default:
 		stream.Write(r.Data)
 	}
 }
 
+func (s *streams) anyOpen(onHost func(int) bool) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for key := range s.unended {
+		if onHost(key.host) {
+			return true
+		}
+	}
+	return false
+}
+
 // closeRest closes the streams whose end never came, and returns their tasks.
 func (s *streams) closeRest() (cutShort map[int]bool) {
 	cutShort = map[int]bool{}
-	for key, stream := range s.unended {
+	for key, stream := range s.unended { // no host's goroutine is left
 		stream.Close()
 		cutShort[key.task] = true
 	}

@@ -135,8 +135,8 @@ func (l *launcher) tick() {
 	if l.job.HangTimeout == 0 {
 		return
 	}
-	for _, h := range l.hosts {
-		if h.silent { // its ranks may be busy, and their output on its way
+	for _, g := range l.round.members() {
+		if !l.hosts[g.Host].ended && l.fleet.Silence(g.Host) > l.job.HangTimeout/3 { // its ranks may be busy, and their output on its way
 			l.step(supervisor.Active{})
 			return
 		}

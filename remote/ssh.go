@@ -117,7 +117,8 @@ func (d *Dialer) dialTCP(ctx context.Context, h *host) (net.Conn, error) {
 	case atLookup:
 		cause := fmt.Errorf("unknown host name %q", h.hostname)
 		if !lookup.IsNotFound {
-			cause = fmt.Errorf("%w (name server: %s)", cause, lookup.Err)
+			words := strings.Split(lookup.Err, ": ") // the first hold a port that differs each time
+			cause = fmt.Errorf("%w (name server: %s)", cause, words[len(words)-1])
 		}
 		return nil, &failure{stage: resolving, cause: cause, hint: unknownNameHint, retry: lookup.IsTimeout, tryOpenSSH: true}
 	}

@@ -4,11 +4,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"gorun/internal/console"
 	"gorun/internal/control"
@@ -42,7 +44,7 @@ func newStatusCommand() *cobra.Command {
 			case asJSON:
 				err = json.NewEncoder(out).Encode(reply)
 			case watch && console.Width(out) > 0:
-				_, err = fmt.Fprint(out, "\x1b[H\x1b[2J", statusTable(reply))
+				_, err = fmt.Fprint(out, "\x1b[H\x1b[2J", fitHeight(statusTable(reply)))
 			default:
 				_, err = fmt.Fprint(out, statusTable(reply))
 			}
@@ -55,6 +57,15 @@ func newStatusCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	cmd.Flags().BoolVar(&watch, "watch", false, "print again each second, until the job ends")
 	return cmd
+}
+
+// fitHeight keeps a table's top on the screen.
+func fitHeight(table string) string {
+	lines := strings.SplitAfter(table, "\n")
+	if _, height, err := term.GetSize(int(os.Stdout.Fd())); err == nil && height > 3 && len(lines) > height {
+		return strings.Join(lines[:height-2], "") + fmt.Sprintf("and %d more\n", len(lines)-height+1)
+	}
+	return table
 }
 
 func statusTable(reply control.Reply) string {

@@ -47,5 +47,5 @@ func runAsInit() (int, error) {
 		attr.Foreground = true
 	}
 	child := proc.Command{Path: self, Args: os.Args, Env: os.Environ(), Files: []*os.File{os.Stdin, os.Stdout, os.Stderr}, Attr: attr}
-	return proc.Guard(child, func() {}, jobSignals...)
+	return proc.Guard(child, func(int) {}, jobSignals...)
 }

@@ -3,12 +3,24 @@ package main
 
 import (
 	"os"
+	"os/signal"
+	"syscall"
+	"time"
 
 	"gorun/internal/console"
 	"gorun/internal/fault"
 )
 
-func main() { os.Exit(run(os.Args[1:])) }
+func main() {
+	status := run(os.Args[1:])
+	if status == fault.SignalShift+int(syscall.SIGINT) && console.Width(os.Stderr) > 0 {
+		// A shell goes on with its loop after Ctrl-C, unless the command has died of it.
+		signal.Reset(syscall.SIGINT)
+		_ = syscall.Kill(os.Getpid(), syscall.SIGINT)
+		time.Sleep(100 * time.Millisecond)
+	}
+	os.Exit(status)
+}
 
 // run returns the exit status. An error that names none is a wrong command line or file.
 func run(args []string) int {

@@ -83,6 +83,11 @@ func (o *options) checkOutputs() error {
 			return fault.New(fault.Usage, "%v", err).WithHint("--report, --junit and --output-filename need a place that can be written to")
 		}
 	}
+	report.Forget(o.report)
+	report.Forget(o.junit)
+	if _, err := os.Stat(filepath.Join(o.logDir, "attempt.1")); err == nil && o.logDir != "" {
+		console.PrintWarning(os.Stderr, fault.New(0, "%s holds later attempts of an earlier run, which this one leaves or overwrites", o.logDir))
+	}
 	return nil
 }
 

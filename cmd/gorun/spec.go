@@ -47,6 +47,9 @@ func (o *options) complete(cmd *cobra.Command, args []string) (err error) {
 	}
 	o.Env = append(tuning, o.Env...)
 	if o.showRanks != nil {
+		if first := o.showRanks[0][0]; o.NumProc > 0 && o.Discovery == "" && first >= max(o.NumProc, o.MaxProc) {
+			return fault.New(fault.Usage, "--show-ranks names rank %d of a job of %d", first, o.NumProc).WithHint("ranks count from 0")
+		}
 		o.Console.Show = func(t plan.Task, _ string) bool { return o.showRanks.Has(t.Rank) }
 	}
 	if o.logDir != "" {

@@ -28,10 +28,15 @@ const (
 
 var (
 	// ErrGone means that the driver asked for is dead, and its ranks with it.
-	ErrGone = errors.New("its task driver has died")
+	ErrGone = errors.New("its task driver is gone")
 	// ErrFull means that a folder had no room for the driver. The next try uses another.
 	ErrFull = errors.New("no room for the task driver")
 )
+
+// Cut means that the stream ended where a word was awaited.
+type Cut struct{ LastLine string }
+
+func (c Cut) Error() string { return "the connection ended" }
 
 // Installer is the launcher's side of the script, for all hosts of a job.
 type Installer struct {
@@ -62,10 +67,13 @@ func NewInstaller(binary string) (*Installer, error) {
 
 // NextWord returns the host's next line, passing over whatever else its login prints.
 func NextWord(r *bufio.Reader) (word, rest string, err error) {
-	for {
+	for chatter := ""; ; {
 		marker, line, err := protocol.ReadLine(r)
+		if marker != protocol.Marker && marker != "" {
+			chatter = strings.TrimSpace(marker + " " + line)
+		}
 		if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
-			return "", "", err
+			return "", "", Cut{chatter[:min(len(chatter), 200)]}
 		}
 		if marker != protocol.Marker {
 			continue

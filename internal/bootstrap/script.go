@@ -26,7 +26,7 @@ const (
 // a folder cannot collide. The folder's "id" file tells the launcher which hosts those are.
 const script = `
 set -- $(uname -sm); _f=gorun-@HASH@-$1-$2; _m="$*";
-_run() { if [ -O "$1" ] && [ -O "$1/$_f" ] && [ -x "$1/$_f" ]; then exec "$1/$_f" @ARGS@; fi; };
+_run() { if [ -O "$1" ] && [ -O "$1/$_f" ] && [ -x "$1/$_f" ] && [ -s "$1/$_f" ]; then exec "$1/$_f" @ARGS@; fi; };
 _say() { echo; echo @MARKER@ "$@"; };
 _run "$HOME/.cache/gorun"; _u=gorun-$(id -u);
 set -- "$HOME/.cache/gorun" /var/tmp/$_u /tmp/$_u /dev/shm/$_u "${TMPDIR:-/run}/$_u" "$PWD/.$_u";

@@ -14,6 +14,9 @@ import (
 	"gorun/internal/protocol"
 )
 
+// peersTried is every pair in a cluster of up to this many hosts.
+const peersTried = 64
+
 // host is what has been learned about one host.
 type host struct {
 	hostfile.Host
@@ -84,7 +87,7 @@ func (c *checker) survey() {
 	choice := netprobe.NewChoice(members, false)
 	for _, m := range members {
 		c.hosts[m.ID].askedAt = time.Now()
-		c.fleet.Send(m.ID, protocol.Survey{Probes: choice.Targets(m.ID)})
+		c.fleet.Send(m.ID, protocol.Survey{Probes: choice.Targets(m.ID, peersTried)})
 	}
 	c.await(max(c.job.StartTimeout, protocol.SurveyLimit+5*time.Second), func(h *host) bool { return h.answer != nil || h.err != nil })
 	for _, m := range members {

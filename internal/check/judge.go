@@ -142,7 +142,7 @@ func factChecks(facts survey.Facts) []Check {
 		ok("free memory", console.Bytes(facts.FreeMemory)),
 		ok("free disk", console.Bytes(facts.FreeDisk)).warnIf(facts.FreeDisk < lowDisk, "a checkpoint may not fit in the job's folder"),
 		ok("free /dev/shm", console.Bytes(facts.FreeShm)).warnIf(facts.FreeShm < lowShm, "data loaders and NCCL need more; in a pod, mount an emptyDir with medium Memory there"),
-		ok("limits", fmt.Sprintf("%s open files, locked memory %s", facts.OpenFiles, facts.LockedMem)),
+		ok("limits", fmt.Sprintf("%s open files, %s KiB of locked memory", facts.OpenFiles, facts.LockedMem)),
 		ok("own name", cmp.Or(facts.OwnNameErr, "resolves")).warnIf(facts.OwnNameErr != "", survey.OwnNameHint),
 	)
 }

@@ -1,8 +1,11 @@
 package console
 
 import (
+	"bytes"
+	"fmt"
 	"io"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -28,9 +31,10 @@ type sink struct {
 	writing int       // bytes in the write that is under way
 	since   time.Time // when that began
 
-	owner  *Stream // whose line is unfinished
-	inBar  bool    // and that line is a progress bar
-	status bool    // the status line is showing
+	owner     *Stream // whose line is unfinished
+	inBar     bool    // and that line is a progress bar
+	disturbed bool    // a rank has sent the terminal an escape sequence, or shifted its characters
+	status    bool    // the status line is showing
 
 	discarding bool
 	dropped    int64
@@ -115,6 +119,7 @@ type piece struct {
 	continues bool   // it goes on with a line that the stream had begun
 	prefix    []byte // for that line, should another stream have cut in
 	bar       bool
+	drawn     []byte // the bar as it last stood, should another have taken its line
 }
 
 // put waits for room, which is how a slow reader slows the ranks.
@@ -130,13 +135,22 @@ func (s *sink) put(p piece) {
 	}
 	if s.owner != p.from {
 		s.freshLine(p.bar)
-		if p.continues && p.text[0] == '\n' {
+		if p.continues && p.text[0] != '\r' && len(p.drawn) > 0 {
+			s.queue = slices.Concat(s.queue, p.prefix, p.drawn)
+		} else if p.continues && p.text[0] == '\n' {
 			p.text = p.text[1:]
 		} else if p.continues && p.text[0] != '\r' {
 			s.queue = append(s.queue, p.prefix...)
 		}
 	}
-	s.queue = append(s.queue, p.text...)
+	if s.terminal && !s.disturbed {
+		s.disturbed = bytes.ContainsAny(bytes.ReplaceAll(p.text, p.prefix, nil), "\x1b\x0e")
+	}
+	if s.colored && p.bar && bytes.IndexByte(p.text, '\n') < 0 { // with its prefix a bar may be too wide, and would scroll
+		s.queue = fmt.Appendf(s.queue, "\x1b[?7l%s\x1b[?7h", p.text)
+	} else {
+		s.queue = append(s.queue, p.text...)
+	}
 	if s.owner = nil; len(p.text) > 0 && p.text[len(p.text)-1] != '\n' {
 		s.owner, s.inBar = p.from, p.bar
 	}
@@ -164,6 +178,12 @@ func (s *sink) say(text string, isStatus bool) {
 	s.freshLine(false)
 	s.queue, s.status = append(s.queue, text...), isStatus && text != ""
 	s.changed.Broadcast()
+}
+
+func (s *sink) wasDisturbed() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.disturbed
 }
 
 func (s *sink) stalled() time.Duration {

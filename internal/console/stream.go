@@ -9,6 +9,9 @@ import (
 // maxLine is how much of one line is held back for its end.
 const maxLine = 1 << 20
 
+// maxBar is how much of a progress bar is kept to draw it again.
+const maxBar = 4 << 10
+
 // Stream is one task's stdout or stderr.
 type Stream struct {
 	sink     *sink         // nil if the rank is not shown
@@ -18,7 +21,8 @@ type Stream struct {
 	mu      sync.Mutex
 	lines   prefixer
 	pending []byte
-	inBar   bool // the current line has had a carriage return
+	inBar   bool   // the current line has had a carriage return
+	drawn   []byte // on a terminal, the bar's text since then
 	timer   *time.Timer
 }
 
@@ -60,12 +64,19 @@ func (s *Stream) show(data []byte) {
 	if len(s.pending) > 0 {
 		first = s.pending
 	}
-	p := piece{from: s, continues: s.lines.continues(first[0]), prefix: s.lines.current(), bar: s.inBar}
+	p := piece{from: s, continues: s.lines.continues(first[0]), prefix: s.lines.current(), bar: s.inBar, drawn: s.drawn}
 	p.text = s.lines.format(s.lines.format((*buffer)[:0], s.pending), data)
 	if *buffer, s.pending = p.text, s.pending[:0]; cap(s.pending) > 4<<10 {
 		s.pending = nil
 	}
 	s.sink.put(p)
+	if start := bytes.LastIndexByte(data, '\r'); !s.inBar || !s.sink.terminal || len(s.drawn) > maxBar {
+		s.drawn = nil
+	} else if start >= 0 {
+		s.drawn = bytes.Clone(data[start+1:])
+	} else {
+		s.drawn = append(s.drawn, data...)
+	}
 }
 
 func (s *Stream) flush() {

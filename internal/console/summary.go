@@ -19,10 +19,21 @@ const (
 	mostGroups  = 4
 )
 
-// Summary says why a job failed. For one that succeeded it says nothing.
+// resetTerminal undoes what ranks' raw output may have left: an open control string, attributes,
+// another character set, a hidden cursor, no wrapping.
+const resetTerminal = "\x1b\\\x1b[0m\x1b(B\x0f\x1b[?25h\x1b[?7h"
+
+// Summary says why a job failed. For one that succeeded, it only leaves a terminal ready for the prompt.
 func (c *Console) Summary(o outcome.Outcome) {
+	text := ""
 	if o.Cause != nil {
-		c.stderr.say(c.voice.summary(o), false)
+		text = c.voice.summary(o)
+	}
+	if c.stderr.terminal && c.stderr.wasDisturbed() {
+		text = resetTerminal + text
+	}
+	if text != "" || c.stderr.terminal {
+		c.stderr.say(text, false)
 	}
 }
 
@@ -82,7 +93,7 @@ func (v voice) writeRanks(text *strings.Builder, culprit *outcome.Rank, ranks []
 		switch {
 		case e.Code == culprit.Exit.Code && e.Headline() == culprit.Exit.Headline():
 			return "failed in the same way"
-		case e.BlamesPeer():
+		case e.Echo() >= outcome.LikelyEcho:
 			return "then failed for the loss of a peer"
 		case e.Signal != "":
 			return "also died, of " + e.Signal

@@ -122,7 +122,7 @@ func Ask(job string, command Command) (reply Reply, err error) {
 		return reply, fmt.Errorf("job %s: %w", job, err)
 	}
 	defer func() { _ = conn.Close() }()
-	if limit := map[Command]time.Duration{Identify: 2 * time.Second, Status: time.Minute, Stacks: time.Minute}[command]; limit > 0 {
+	if limit := map[Command]time.Duration{Identify: 5 * time.Second, Status: time.Minute, Stacks: time.Minute}[command]; limit > 0 {
 		_ = conn.SetDeadline(time.Now().Add(limit))
 	}
 	if err = json.NewEncoder(conn).Encode(command); err == nil {
@@ -150,6 +150,8 @@ func Find(word string) (string, error) {
 		}
 	}
 	switch {
+	case len(matching) == 1 && matching[0].State == "":
+		return "", fault.New(fault.Launcher, "job %s does not answer", matching[0].Job).WithHint("its launcher may be suspended: bring it back with fg")
 	case len(matching) == 1:
 		return matching[0].Job, nil
 	case len(all) == 0:

@@ -132,7 +132,8 @@ func evict(job, pod string) {
 	for _, dir := range rundir.Find(job + "-*") {
 		conn, err := call(dir, protocol.Evict, pod)
 		if errors.Is(err, syscall.ECONNREFUSED) {
-			clearUp(dir)
+			killMarked(dir)
+			rundir.Remove(dir)
 		}
 		if err == nil {
 			_, _ = io.Copy(io.Discard, conn)

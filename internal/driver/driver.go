@@ -14,6 +14,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
+	"strings"
 	"syscall"
 	"time"
 
@@ -28,6 +29,7 @@ import (
 	"gorun/internal/protocol"
 	"gorun/internal/rundir"
 	"gorun/internal/store"
+	"gorun/internal/survey"
 )
 
 type driver struct {
@@ -51,7 +53,7 @@ type driver struct {
 	preloaders map[string]*preload.Server // by role; nil where preloading was given up
 	notices    int64
 
-	oomKills  int64
+	oom       survey.OOMWatch
 	lastTick  time.Time
 	touchedAt time.Time // the progress file's time, as last seen
 	stopping  *stopping
@@ -195,6 +197,7 @@ func (d *driver) tick() {
 	if away > d.setup.Lease && !d.orphaned {
 		d.abandon("heard nothing from the launcher for " + away.Round(time.Second).String())
 	}
+	d.oom.Sample()
 	d.watchTasks()
 }
 
@@ -260,6 +263,13 @@ func baseEnv(setup protocol.Setup, dir string) environ.Env {
 	env.Drop(environ.OfRank)
 	env.Drop(environ.OfLauncher)
 	env.Add(setup.Env)
+	for _, name := range []string{"TMPDIR", "TMP", "TEMP"} { // a scheduler or a login may have made the launcher's for it alone
+		if _, err := os.Stat(env[name]); err != nil && strings.HasPrefix(env[name], "/") {
+			if delete(env, name); os.Getenv(name) != "" {
+				env[name] = os.Getenv(name)
+			}
+		}
+	}
 	env.Default("PYTHONUNBUFFERED", "1")
 	env["GORUN_JOB_ID"], env[dirVariable] = setup.Job, dir
 	return env

@@ -4,6 +4,7 @@ package driver
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"net"
@@ -11,6 +12,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"syscall"
+	"time"
 
 	"gorun/internal/bootstrap"
 	"gorun/internal/environ"
@@ -56,14 +58,48 @@ func Guard(name string) (int, error) {
 		Env:   environ.Parse(os.Environ(), []string{dirVariable + "=" + dir}).List(),
 		Files: []*os.File{os.Stdin, os.Stdout, os.Stderr, socket},
 		Attr:  &syscall.SysProcAttr{Setsid: true},
-	}, func() {
+	}, func(driver int) {
 		closeAll[io.Closer](listener, socket, os.Stdin)
 		bootstrap.Prune(self)
+		go enforceLease(driver, dir)
 	}, syscall.SIGTERM, syscall.SIGINT)
 }
 
-// Relay joins stdin and stdout to a running driver. If the driver is dead, it ends the processes
-// that still bear its mark, as the guard may have been killed with it.
+// leaseFile tells the guard the job's lease and grace.
+const leaseFile = "lease"
+
+// enforceLease stops the ranks of a driver that is itself stopped, and so cannot. The launcher
+// starts the next attempt on the understanding that a silent host's ranks are dead by then.
+func enforceLease(driver int, dir string) {
+	changes := make(chan os.Signal, 1)
+	signal.Notify(changes, syscall.SIGCHLD)
+	staysStopped := func(limit time.Duration) bool {
+		for timeout := time.After(limit); proc.Paused(driver); {
+			select {
+			case <-changes:
+			case <-timeout:
+				return true
+			}
+		}
+		return false
+	}
+	for range changes {
+		var lease, grace time.Duration
+		terms, _ := os.ReadFile(filepath.Join(dir, leaseFile))
+		if _, err := fmt.Sscan(string(terms), &lease, &grace); err != nil || !staysStopped(lease) {
+			continue
+		}
+		for _, child := range proc.Children(driver) {
+			proc.Interrupt(child, syscall.SIGTERM)
+		}
+		if staysStopped(grace) {
+			proc.Send([]int{driver}, syscall.SIGKILL)
+		}
+	}
+}
+
+// Relay joins stdin and stdout to a running driver. If there is none to reach, it ends the processes
+// that still bear its mark: the guard may have been killed with it, or its folder removed under it.
 func Relay(name string) error {
 	for _, dir := range rundir.Find(name) {
 		conn, err := dialDriver(dir)
@@ -78,14 +114,14 @@ func Relay(name string) error {
 		if !errors.Is(err, syscall.ECONNREFUSED) && !errors.Is(err, syscall.ENOENT) {
 			return err
 		}
-		clearUp(dir)
+		rundir.Remove(dir)
 	}
+	killMarked(rundir.Places(name)...)
 	return protocol.Announce(os.Stdout, protocol.SaysGone, name)
 }
 
-func clearUp(dir string) {
-	proc.KillAll(func() []int { return proc.Marked(dirVariable + "=" + dir) })
-	rundir.Remove(dir)
+func killMarked(dirs ...string) {
+	proc.KillAll(func() []int { return proc.Marked(dirVariable, dirs) })
 }
 
 func dialDriver(dir string) (*net.UnixConn, error) {

@@ -36,6 +36,24 @@ func (d *driver) prepare(order protocol.Prepare) {
 	}
 	p := &preparation{Prepare: order, commands: map[string][]string{}}
 	d.prepared = p
+	go func() { // a network disk may hang, and the driver must still obey
+		var err error
+		for _, t := range p.Tasks {
+			if err == nil && p.commands[t.Role] == nil && t.Role != plan.MpirunRole {
+				p.commands[t.Role], err = d.site.resolve(d.setup.Programs[t.Role])
+			}
+		}
+		d.post(func() {
+			if err != nil {
+				d.fail(err)
+			} else if d.prepared == p && !d.leaving {
+				d.finishPreparing(p)
+			}
+		})
+	}()
+}
+
+func (d *driver) finishPreparing(p *preparation) {
 	reply, err := d.claim(p)
 	if err != nil {
 		d.fail(err)
@@ -45,8 +63,8 @@ func (d *driver) prepare(order protocol.Prepare) {
 	d.cancelSlow = cancel
 	preloads := d.preloadsNeeded(p)
 	go func() {
-		reply.Reached = netprobe.Try(ctx, order.Probes)
-		for _, job := range order.Evict {
+		reply.Reached = netprobe.Try(ctx, p.Probes)
+		for _, job := range p.Evict {
 			d.notice("stopping the ranks that this pod's last launcher left (job %s)", job)
 			d.patiently("stopping an earlier job", func() { evict(job, d.setup.Pod) })
 		}
@@ -74,7 +92,7 @@ func (d *driver) patiently(stage string, step func()) {
 	step()
 }
 
-// claim finds the programs and holds the ports.
+// claim holds the ports.
 func (d *driver) claim(p *preparation) (reply protocol.Prepared, err error) {
 	reply = protocol.Prepared{Round: p.Round, Ports: map[int]int{}}
 	if p.HoldMaster {
@@ -84,11 +102,6 @@ func (d *driver) claim(p *preparation) (reply protocol.Prepared, err error) {
 		}
 	}
 	for _, t := range p.Tasks {
-		if p.commands[t.Role] == nil && t.Role != plan.MpirunRole {
-			if p.commands[t.Role], err = d.site.resolve(d.setup.Programs[t.Role]); err != nil {
-				return reply, err
-			}
-		}
 		if framework.Listens(d.setup.Framework, t) {
 			if reply.Ports[t.ID], err = p.holdPort(0); err != nil {
 				return reply, err

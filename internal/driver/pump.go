@@ -114,6 +114,12 @@ func (p *pump) close() {
 	closeAll(p.pipe)
 }
 
+func (p *pump) open() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return !p.ended
+}
+
 func (p *pump) lastWords() string {
 	p.mu.Lock()
 	defer p.mu.Unlock()

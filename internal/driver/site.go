@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -91,7 +92,8 @@ func (d *driver) build(s *site, setup protocol.Setup) (ready protocol.Ready, err
 		err = os.WriteFile(filepath.Join(d.dir, podFile), []byte(setup.Pod), 0o600)
 		ready.PodJobs = podJobs(setup)
 	}
-	if err = cmp.Or(err, stacks.Install(d.dir)); err != nil {
+	terms := fmt.Appendf(nil, "%d %d", setup.Lease, setup.Grace)
+	if err = cmp.Or(err, os.WriteFile(filepath.Join(d.dir, leaseFile), terms, 0o600), stacks.Install(d.dir)); err != nil {
 		return ready, err
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)

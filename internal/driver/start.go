@@ -27,7 +27,7 @@ func (d *driver) start(order protocol.Start) {
 		return
 	}
 	p.start = &order
-	d.oomKills = survey.OOMKills()
+	d.oom = survey.WatchOOM()
 	d.output.setStopping(false)
 	d.renewCache(order.World.Attempt, p.Tasks)
 	for _, planned := range p.Tasks {

@@ -5,6 +5,7 @@ package driver
 import (
 	"os"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -19,8 +20,23 @@ import (
 // a helper such as Python's resource tracker to remove its files.
 const sweepGrace = time.Second
 
+// A child that still holds the output of a rank that ended by itself may be a filter with lines to
+// deliver. It is left alone until it has been quiet for filterQuiet, or for filterLimit in all.
+const (
+	filterQuiet = 500 * time.Millisecond
+	filterLimit = 10 * time.Second
+)
+
+func (t *task) filterIsBusy() bool {
+	return !t.stopped && t.stderr != nil && (t.stdout.open() || t.stderr.open()) && min(time.Since(t.quietSince()), time.Since(t.endedAt)) < filterQuiet
+}
+
+// recentWords is how old a traceback may be and still explain why a rank's peers lost it.
+const recentWords = 15 * time.Second
+
 // stopping is a stop in progress: the signal, the grace period, then a sweep of all that is left.
 type stopping struct {
+	began     time.Time
 	graceEnds time.Time
 	hold      bool
 	hurried   bool  // the user cut the grace period short
@@ -36,7 +52,7 @@ func (d *driver) stop(order protocol.Stop) {
 	d.output.setStopping(true)
 	graceEnds := time.Now().Add(order.Grace)
 	if d.stopping == nil {
-		d.stopping = &stopping{graceEnds: graceEnds, poll: time.AfterFunc(time.Hour, func() { d.post(d.advanceStop) })}
+		d.stopping = &stopping{began: time.Now(), graceEnds: graceEnds, poll: time.AfterFunc(time.Hour, func() { d.post(d.advanceStop) })}
 		for _, t := range d.tasks {
 			d.interrupt(t, order.Signal)
 		}
@@ -57,6 +73,9 @@ func (d *driver) interrupt(t *task, signal syscall.Signal) {
 		t.stopped = true
 	default:
 		t.stopped, t.killed = true, signal == syscall.SIGKILL
+		if t.stderr.drain(); time.Since(t.stderr.quietSince()) < recentWords {
+			t.saidBeforeStop = t.stderr.lastWords()
+		}
 		d.stopping.saving = append(d.stopping.saving, proc.Interrupt(t.pid, signal)...)
 	}
 }
@@ -77,6 +96,10 @@ func (d *driver) advanceStop() {
 			s.poll.Reset(20 * time.Millisecond)
 			return
 		}
+		if now.Sub(s.began) < filterLimit && d.anyTask((*task).filterIsBusy) && len(d.leftovers()) > 0 {
+			s.poll.Reset(5 * time.Millisecond)
+			return
+		}
 	}
 	left := d.leftovers()
 	switch {
@@ -85,6 +108,7 @@ func (d *driver) advanceStop() {
 		return
 	case s.killAt.IsZero() && inGrace:
 		s.killAt = now.Add(sweepGrace)
+		d.nameLeftovers(left)
 		proc.Send(slices.DeleteFunc(left, func(pid int) bool { // a signal crashes an mpirun that is already aborting
 			return d.anyTask(func(t *task) bool { return t.aborting && t.pid == pid })
 		}), syscall.SIGTERM)
@@ -100,6 +124,22 @@ func (d *driver) advanceStop() {
 		d.kill(left)
 	}
 	s.poll.Reset(2 * time.Millisecond)
+}
+
+// nameLeftovers speaks up when the sweep may cut short the work of ranks that all ended by themselves.
+func (d *driver) nameLeftovers(pids []int) {
+	if len(d.tasks) == 0 || d.site.mpirun != "" || d.anyTask(func(t *task) bool { return t.stopped }) {
+		return
+	}
+	var names []string
+	for _, pid := range pids {
+		if stat, ok := proc.StatOf(pid); ok && proc.Alive(pid) && !slices.Contains(names, stat.Name) {
+			names = append(names, stat.Name)
+		}
+	}
+	if len(names) > 0 {
+		d.notice("ending what the ranks left running: %s", strings.Join(names[:min(len(names), 8)], ", "))
+	}
 }
 
 func (d *driver) kill(pids []int) {

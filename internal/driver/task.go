@@ -7,6 +7,7 @@ import (
 	"errors"
 	"os"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -19,21 +20,22 @@ import (
 	"gorun/internal/plan"
 	"gorun/internal/proc"
 	"gorun/internal/protocol"
-	"gorun/internal/survey"
 )
 
 type task struct {
 	plan.Task
 	pid      int // 0 before it starts and after it is reaped
+	endedAt  time.Time
 	reported bool
 
 	stdout, stderr *pump
 	pmi            *mpi.Session
 	pmiSocket      *os.File
 
-	stopped bool // the driver has told it to end
-	killed  bool // with SIGKILL
-	paused  bool
+	stopped        bool // the driver has told it to end
+	killed         bool // with SIGKILL
+	saidBeforeStop string
+	paused         bool
 
 	worker   *horovod.Worker
 	waiting  chan<- place
@@ -116,17 +118,13 @@ func (d *driver) connect(t *task) (files []*os.File, err error) {
 
 func (d *driver) reaped(t *task, status syscall.WaitStatus) {
 	pytorch.RemoveOpenMPMarker(t.pid)
-	t.pid = 0
+	t.pid, t.endedAt = 0, time.Now()
 	exit := outcome.Exit{Code: proc.ExitCode(status), Stopped: t.stopped}
 	if status.Signaled() {
 		exit.Signal = cmp.Or(unix.SignalName(status.Signal()), status.Signal().String())
 	}
 	// A wrapper shell turns its child's SIGKILL into status 137.
-	if exit.Code == fault.SignalShift+int(syscall.SIGKILL) && !t.killed {
-		if exit.OutOfMemory = survey.OOMKills() > d.oomKills; exit.Signal != "" {
-			exit.Stopped = false
-		}
-	}
+	exit.OutOfMemory = exit.Code == fault.SignalShift+int(syscall.SIGKILL) && !t.killed && d.oom.Recent()
 	switch {
 	case exit.Code != 0 || exit.Stopped:
 	case t.pmi != nil && t.pmi.Unfinished():
@@ -151,6 +149,9 @@ func (d *driver) report(t *task, exit outcome.Exit) {
 		t.stderr.drain()
 		exit.Stderr = t.stderr.lastWords()
 		exit.Exception = pytorch.ReadErrorFile(d.errorFile(t.Task))
+	}
+	if before := (outcome.Exit{Stderr: t.saidBeforeStop}); exit.Stopped && before.Raised() {
+		exit.Stderr = before.Stderr
 	}
 	d.conn.Send(protocol.Exited{Task: t.ID, Exit: exit})
 }

@@ -113,6 +113,9 @@ func (f *Fleet) Send(id int, message any) {
 // Data returns the data lane to a host that has sent Ready.
 func (f *Fleet) Data(id int) io.Writer { return f.hosts[id].conn.Load().Stream(link.Data) }
 
+// Silence is how long a host that has sent Ready has not been heard.
+func (f *Fleet) Silence(id int) time.Duration { return f.hosts[id].conn.Load().Silence() }
+
 // Release has a driver end, or stops trying to reach it. Ended follows.
 func (f *Fleet) Release(id int) {
 	h := f.hosts[id]

@@ -10,7 +10,6 @@ import (
 
 	"gorun/hostfile"
 	"gorun/internal/backoff"
-	"gorun/internal/bootstrap"
 	"gorun/internal/fault"
 	"gorun/internal/link"
 	"gorun/internal/outcome"
@@ -89,10 +88,10 @@ func (h *host) connect() (io.ReadWriteCloser, error) {
 		case <-ctx.Done():
 		}
 	}()
-	seen := map[string]bool{}
-	progress := func(stage string) { // a try that only gets as far as the last is no progress
-		if !seen[stage] || stage == bootstrap.StageCopy {
-			seen[stage] = true
+	steps, furthest := 0, 0
+	progress := func(stage string) { // a try that gets no further than an earlier one is no progress
+		if steps++; steps > furthest {
+			furthest = steps
 			h.emit(Progress{Stage: stage})
 		}
 	}
@@ -100,6 +99,7 @@ func (h *host) connect() (io.ReadWriteCloser, error) {
 		if errors.As(err, new(Final)) {
 			return false
 		}
+		steps = 0
 		h.emit(Progress{Err: fault.From(err)})
 		return true
 	})

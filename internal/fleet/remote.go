@@ -112,7 +112,11 @@ func (r *Remote) greet(ctx context.Context, call Call, verb string) (io.ReadWrit
 	case !heard && !mute.Stop():
 		err = fault.New(fault.Launcher, "no answer from the remote command within %v", limit).WithHint("--connect-timeout raises the limit")
 	default:
-		err = classify(stream.Err())
+		why := stream.Err()
+		if cut, _ := errors.AsType[bootstrap.Cut](err); cut.LastLine != "" {
+			why = fmt.Errorf("%w; it last printed %q", why, cut.LastLine)
+		}
+		err = classify(why)
 	}
 	_ = stream.Close()
 	return nil, err

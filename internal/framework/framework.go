@@ -6,8 +6,10 @@ import (
 	"bytes"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"gorun/internal/environ"
@@ -59,11 +61,13 @@ type Job struct {
 	ConnectTimeout time.Duration
 }
 
+var hasAccelerator = sync.OnceValue(func() bool { return accelerate.HasDevice(os.DirFS("/")) })
+
 // SetEnv sets a task's variables. torchrun's are safe for every program, so all get those.
 func SetEnv(env environ.Env, job Job, t plan.Task, w plan.World) {
 	pytorch.SetEnv(env, job.ID, job.HasRoles, t, w)
 	if job.Framework == Auto || job.Framework == PyTorch {
-		accelerate.SetEnv(env, os.DirFS("/"), t, w)
+		accelerate.SetEnv(env, hasAccelerator(), t, w)
 	}
 	if job.HasRoles {
 		setRoleEnv(env, job.ID, t, w)
@@ -97,11 +101,17 @@ func setRoleEnv(env environ.Env, job string, t plan.Task, w plan.World) {
 
 // Guess reads a command's Python script for the frameworks whose variables cannot be set for
 // everyone. Without them, TensorFlow would train N lone models in silence.
-func Guess(command []string) string {
+func Guess(command []string, workdir string) string {
 	words := strings.Fields(strings.Join(command, " "))
 	script := slices.IndexFunc(words, func(word string) bool { return strings.HasSuffix(word, ".py") })
+	if m := slices.Index(words, "-m") + 1; script < 0 && m > 0 && m < len(words) {
+		script, words[m] = m, strings.ReplaceAll(words[m], ".", "/")+".py"
+	}
 	if script < 0 {
 		return Auto
+	}
+	if !filepath.IsAbs(words[script]) {
+		words[script] = filepath.Join(workdir, words[script])
 	}
 	file, err := os.Open(words[script])
 	if err != nil {

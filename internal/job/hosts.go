@@ -5,6 +5,7 @@ import (
 	"context"
 	"runtime"
 	"slices"
+	"syscall"
 
 	"gorun/hostfile"
 	"gorun/internal/discovery"
@@ -83,6 +84,32 @@ func (j *Job) resolveSize() error {
 		return fault.New(fault.Usage, "--max-np %d is less than -np %d", p.MaxSize, p.Size)
 	case j.Stdin != nil && p.MaxSize > 0 && j.StdinRank >= p.MaxSize:
 		return fault.New(fault.Usage, "--stdin names rank %d of a job of %d", j.StdinRank, p.MaxSize).WithHint("ranks count from 0")
+	}
+	return nil
+}
+
+// CheckOpenFiles refuses a job that would run out of descriptors halfway through its start.
+// Go has already raised the soft limit to the hard one.
+func (j *Job) CheckOpenFiles() error {
+	const reserve, perSocket, perClient = 64, 1, 4
+	need, ranks := reserve, 0
+	for _, host := range j.Hosts {
+		if j.Policy.MaxSize > 0 && ranks >= j.Policy.MaxSize {
+			break
+		}
+		if ranks += host.Slots; j.Opener != nil || j.Transport(host) == remote.SSH {
+			need += perSocket
+		} else {
+			need += perClient
+		}
+	}
+	if j.Console.Log != nil {
+		need += 2 * ranks
+	}
+	var limit syscall.Rlimit
+	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) == nil && uint64(need) > limit.Cur {
+		return fault.New(fault.Launcher, "this job needs about %d open files on the launcher, and the limit is %d", need, limit.Cur).
+			WithHint("raise the hard limit (`ulimit -Hn`) in /etc/security/limits.conf or the container's settings; --output-filename takes two files a rank")
 	}
 	return nil
 }

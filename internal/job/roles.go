@@ -20,7 +20,7 @@ func (j *Job) resolveRoles() error {
 		return fault.New(fault.Usage, "there is no framework %q", j.Framework).WithHint("choose from %s", strings.Join(framework.Names, ", "))
 	}
 	if j.Framework == framework.Auto && j.Controller == "" {
-		j.Framework = framework.Guess(j.mainCommand())
+		j.Framework = framework.Guess(j.mainCommand(), j.Workdir)
 	}
 	if j.Framework == framework.MPI {
 		j.setup.Controller = cmp.Or(j.Controller, horovod.MPI)
@@ -61,6 +61,14 @@ func (j *Job) isOutside(role jobfile.Role) bool {
 		return role.Name != plan.DefaultRole
 	}
 	return role.Service && !slices.Contains([]string{"ps", "server", plan.DefaultRole}, role.Name)
+}
+
+// AddServices completes the roles ahead of Resolve, for a caller that finds a host for each task.
+func (s *Spec) AddServices() {
+	j := &Job{Spec: *s}
+	if j.addServices(); j.Roles != nil {
+		s.Roles, s.Command = j.Roles, nil
+	}
 }
 
 // addServices adds the roles that a framework cannot run without.

@@ -66,14 +66,20 @@ func NewChoice(members []Member, mayGrow bool) *Choice {
 	return c
 }
 
-// Targets returns the peers that a member should try.
-func (c *Choice) Targets(id int) []Target {
+// Targets returns the peers that a member should try: the first, and some that follow it in the ring.
+func (c *Choice) Targets(id, following int) []Target {
 	if c.oneStack {
 		return nil
 	}
 	self := c.index[id]
 	var targets []Target
-	for _, peer := range slices.Compact([]int{0, (self + 1) % len(c.members)}) {
+	peers := []int{0}
+	for step := 1; step <= min(following, len(c.members)-1); step++ {
+		if peer := (self + step) % len(c.members); peer != 0 {
+			peers = append(peers, peer)
+		}
+	}
+	for _, peer := range peers {
 		if peer == self {
 			continue
 		}

@@ -22,7 +22,7 @@ func play(hosts int, reaches func(from, to int, ip string) bool) *Choice {
 	c := NewChoice(members, false)
 	for id := range hosts {
 		var results []Result
-		for _, target := range c.Targets(id) {
+		for _, target := range c.Targets(id, 1) {
 			result := Result{Host: target.Host, Err: "timeout"}
 			if i := slices.IndexFunc(target.IPs, func(ip string) bool { return reaches(id, target.Host, ip) }); i >= 0 {
 				result = Result{Host: target.Host, IP: target.IPs[i]}

@@ -63,31 +63,62 @@ func (e *Exit) Headline() string {
 	return lines[len(lines)-1]
 }
 
-// lostPeer holds what sockets, Gloo, NCCL, MPI and Horovod say when the other end has gone.
+// lostPeer holds what Gloo, NCCL, MPI and Horovod say when the other end has gone.
 var lostPeer = []string{
-	"by peer", "remote peer", "peer closed", "peer disconnected", "peer died", "peer gone", "peer is gone", "lost peer", "peer lost",
-	"connection reset", "connection closed", "connection refused", "connection aborted", "connection lost", "lost connection",
-	"closed the connection", "closed connection", "socket closed", "connection was likely closed", "broken pipe",
-	"connectionerror", "connectionreseterror", "eoferror", "unexpected eof", "timed out", "timeouterror",
-	"remote process exited", "ncclremoteerror", "collective operation timeout", "distnetworkerror", "diststoreerror",
+	"closed by peer", "remote peer", "peer closed", "peer disconnected", "peer died", "peer gone", "peer is gone", "lost peer", "peer lost",
+	"gloo/transport", "remote process exited", "ncclremoteerror", "collective operation timeout", "distnetworkerror", "diststoreerror",
 	"horovodinternalerror", "horovod has been shut down", "process failed", "other mpi error", "coordination service",
 }
 
-// BlamesPeer says that the failure looks like the result of another rank's, not a cause of its own.
-func (e *Exit) BlamesPeer() bool {
-	if e.Signal == "SIGPIPE" {
-		return true
-	}
+// lostConnection holds what any socket says, so the other end may as well be a data store.
+var lostConnection = []string{
+	"connection reset", "connection closed", "connection refused", "connection aborted", "connection lost", "lost connection",
+	"closed the connection", "closed connection", "socket closed", "connection was likely closed", "broken pipe",
+	"connectionerror", "connectionreseterror", "eoferror", "unexpected eof",
+}
+
+// timedOut is vaguer still: a data loader's own timeout is a cause, and not an echo.
+var timedOut = []string{"timed out", "timeouterror"}
+
+// Echo says how much a failure looks like the result of another rank's, not a cause of its own.
+type Echo int
+
+// From least to most.
+const (
+	NoEcho Echo = iota
+	FaintEcho
+	LikelyEcho
+	SureEcho
+)
+
+// Echo judges by the rank's last words.
+func (e *Exit) Echo() Echo {
 	if e.Signal == "SIGKILL" || e.NotStarted {
-		return false
+		return NoEcho
 	}
 	said := e.Headline()
-	if e.Exception == "" && !strings.Contains(e.Stderr, tracebackStart) {
-		said = strings.Join(e.LastWords(40), "\n") // a C++ abort puts its stack after its reason
+	if e.Exception == "" && !e.Raised() {
+		lines := 3
+		if e.Signal == "SIGABRT" || strings.Contains(e.Stderr, "MPI error") { // these put a stack after their reason
+			lines = 40
+		}
+		said = strings.Join(e.LastWords(lines), "\n")
 	}
 	said = strings.ToLower(said)
-	return slices.ContainsFunc(lostPeer, func(sign string) bool { return strings.Contains(said, sign) })
+	says := func(sign string) bool { return strings.Contains(said, sign) }
+	switch {
+	case slices.ContainsFunc(lostPeer, says):
+		return SureEcho
+	case slices.ContainsFunc(lostConnection, says) || e.Signal == "SIGPIPE":
+		return LikelyEcho
+	case slices.ContainsFunc(timedOut, says):
+		return FaintEcho
+	}
+	return NoEcho
 }
+
+// Raised says that the end of stderr has a Python traceback.
+func (e *Exit) Raised() bool { return strings.Contains(e.Stderr, tracebackStart) }
 
 // SawDesertion says of mpirun that it saw a rank leave in the middle of the job.
 func (e *Exit) SawDesertion() bool {
@@ -103,6 +134,7 @@ const OpenMPIGuard = "start_gorun_with_--mpi"
 var hints = []struct{ sign, hint string }{
 	{OpenMPIGuard, "this program uses Open MPI, whose ranks would each run alone without mpirun: add --mpi and have its mpirun on PATH (for Horovod, --gloo will also do; if MPI plays no part, --framework pytorch)"},
 	{"coordinator_address should be defined", "a JAX program needs --framework jax"},
+	{"BdbQuit", "a debugger needs stdin: add --stdin RANK"},
 	{"CUDA out of memory", "lower the batch size, or run `gorun check` to see who else is using the GPUs"},
 	{"invalid device ordinal", "this host has more ranks than GPUs: lower its slots, or use --slots-per-host gpu"},
 	{"Duplicate GPU detected", "two ranks chose one GPU: pick the device by LOCAL_RANK, with at most one rank a GPU"},
@@ -124,7 +156,7 @@ func hintFor(e *Exit) string {
 			return h.hint
 		}
 	}
-	if e.BlamesPeer() {
+	if e.Echo() == SureEcho {
 		return "this looks like the loss of a peer, but no other rank failed by itself: look for one that hung or left early"
 	}
 	return ""

@@ -10,8 +10,8 @@ import (
 
 // Guard runs one child as an init process would: it passes signals on, reaps orphans, and when the
 // child ends, however it does, kills all that is left. It returns the child's exit code.
-// started is called once the child runs.
-func Guard(c Command, started func(), signals ...os.Signal) (int, error) {
+// started is called once the child runs, and must not block.
+func Guard(c Command, started func(pid int), signals ...os.Signal) (int, error) {
 	reaper, err := NewReaper()
 	if err != nil {
 		return 0, err
@@ -27,7 +27,7 @@ func Guard(c Command, started func(), signals ...os.Signal) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	started()
+	started(pid)
 	for {
 		select {
 		case s := <-incoming:

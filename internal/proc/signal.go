@@ -64,15 +64,27 @@ func walk(pid int, signal syscall.Signal, children func(int) []int, visit func(p
 	if !ok {
 		return
 	}
-	visit(pid, stat, false)
 	traps := has(stat.catches, signal)
 	if (traps || has(stat.ignores, signal)) && !isShell(pid, stat) {
+		visit(pid, stat, false)
 		return
 	}
-	for _, child := range children(pid) {
-		// A shell starts its background jobs with SIGQUIT ignored.
-		if childStat, ok := StatOf(child); ok && traps && has(childStat.ignores, syscall.SIGQUIT) {
-			visit(child, childStat, true)
+	// For a trap on EXIT, bash catches every fatal signal, SIGXCPU too, and passes none on.
+	// It may have a trap for this one as well, so it is spared if a job of its can take the signal itself.
+	mayNotRelay, spared := has(stat.catches, syscall.SIGXCPU), false
+	below := children(pid)
+	jobs := map[int]Stat{}
+	for _, child := range below {
+		if job, ok := StatOf(child); ok && traps && has(job.ignores, syscall.SIGQUIT) { // as a shell starts background jobs
+			jobs[child], spared = job, spared || mayNotRelay && has(job.catches, signal)
+		}
+	}
+	if !spared {
+		visit(pid, stat, false)
+	}
+	for _, child := range below {
+		if job, background := jobs[child]; background && !spared {
+			visit(child, job, true)
 		} else {
 			walk(child, signal, children, visit)
 		}
@@ -82,5 +94,5 @@ func walk(pid int, signal syscall.Signal, children func(int) []int, visit func(p
 // Paused says whether a rank's program is stopped, looking through wrapper shells.
 func Paused(pid int) bool {
 	stat, ok := StatOf(pid)
-	return ok && (stat.State == 'T' || isShell(pid, stat) && slices.ContainsFunc(childLister()(pid), Paused))
+	return ok && (stat.State == 'T' || isShell(pid, stat) && slices.ContainsFunc(Children(pid), Paused))
 }

@@ -102,6 +102,9 @@ func listedChildren(pid int) []int {
 	return children
 }
 
+// Children returns a process's own children.
+func Children(pid int) []int { return childLister()(pid) }
+
 // Tree returns a process and then its descendants, breadth first.
 func Tree(root int) []int {
 	children, pids := childLister(), []int{root}
@@ -125,11 +128,12 @@ func Descendants() []int {
 	return nil
 }
 
-// Marked returns the processes that were started with a NAME=VALUE in their environment.
-func Marked(variable string) []int {
+// Marked returns the processes that were started with one of some values in a variable.
+func Marked(name string, values []string) []int {
 	return slices.DeleteFunc(all(), func(pid int) bool {
 		content, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
-		return pid == os.Getpid() || !slices.Contains(strings.Split(string(content), "\x00"), variable)
+		variables := strings.Split(string(content), "\x00")
+		return pid == os.Getpid() || !slices.ContainsFunc(values, func(value string) bool { return slices.Contains(variables, name+"="+value) })
 	})
 }
 

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"gorun/internal/outcome"
 )
@@ -107,10 +108,21 @@ func ranksOf(ranks []outcome.Rank) []rank {
 }
 
 // WriteFile replaces a file by rename, so that a reader never sees half of it.
-// What is no plain file, such as /dev/stdout, is written to as it is.
+// stdout, stderr and what is no plain file are added to.
 func WriteFile(path string, content []byte) error {
-	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
-		return appendTo(path, content, os.O_CREATE|os.O_TRUNC)
+	if info, err := os.Stat(path); err == nil {
+		for _, stream := range []*os.File{os.Stdout, os.Stderr} {
+			if open, err := stream.Stat(); err == nil && os.SameFile(info, open) {
+				_, err = stream.Write(content)
+				return err
+			}
+		}
+		if !info.Mode().IsRegular() {
+			return appendTo(path, content, 0)
+		}
+		if target, err := filepath.EvalSymlinks(path); err == nil {
+			path = target
+		}
 	}
 	temporary := temporaryFor(path)
 	err := os.WriteFile(temporary, content, 0o666)
@@ -123,11 +135,18 @@ func WriteFile(path string, content []byte) error {
 	return named(path, err)
 }
 
+// Forget removes an earlier run's report, which would pass for this one's if gorun were killed.
+func Forget(path string) {
+	if info, err := os.Lstat(path); err == nil && info.Mode().IsRegular() {
+		_ = os.Remove(path)
+	}
+}
+
 // CheckPath finds out before a job starts whether its report could be written.
 func CheckPath(path string) error {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
 		return fmt.Errorf("%s is a folder", path)
-	} else if err == nil && !info.Mode().IsRegular() {
+	} else if err == nil && (!info.Mode().IsRegular() || strings.HasPrefix(path, "/dev/")) {
 		return nil
 	}
 	err := os.MkdirAll(filepath.Dir(path), 0o777)

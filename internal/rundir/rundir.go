@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 
 	"gorun/internal/fault"
@@ -34,14 +35,48 @@ func private(dir string) bool {
 
 // Create makes a new private folder. The error is fs.ErrExist if the name is taken.
 func Create(name string) (string, error) {
+	if taken := Find(name); len(taken) > 0 {
+		return taken[0], fs.ErrExist
+	}
 	for _, root := range roots() {
 		dir := filepath.Join(root, name)
-		if err := createIn(root, dir); err == nil || errors.Is(err, fs.ErrExist) {
+		if isFull(filepath.Dir(root)) {
+			continue
+		}
+		err := createIn(root, dir)
+		if err == nil {
+			lock(dir)
+		}
+		if err == nil || errors.Is(err, fs.ErrExist) {
 			return dir, err
 		}
 	}
 	return "", fault.New(fault.Launcher, "no private folder can be made at any of %s", strings.Join(roots(), ", ")).
 		WithHint("make one of those places writable, or point TMPDIR at one that is")
+}
+
+func isFull(dir string) bool {
+	var disk syscall.Statfs_t
+	return syscall.Statfs(dir, &disk) == nil && disk.Blocks > 0 && disk.Bavail*uint64(disk.Bsize) < 1<<20
+}
+
+var locks sync.Map // folder to *os.File
+
+// lock keeps systemd-tmpfiles away from the folder of a job that runs for weeks.
+func lock(dir string) {
+	if folder, err := os.Open(dir); err == nil {
+		_ = syscall.Flock(int(folder.Fd()), syscall.LOCK_SH|syscall.LOCK_NB)
+		locks.Store(dir, folder)
+	}
+}
+
+// Places returns every path that Create could have given a name, whether or not it is still there.
+func Places(name string) []string {
+	places := roots()
+	for i, root := range places {
+		places[i] = filepath.Join(root, name)
+	}
+	return places
 }
 
 func createIn(root, dir string) (err error) {
@@ -82,6 +117,9 @@ func Find(pattern string) []string {
 
 // Remove deletes a folder that Create made, and its root too once that is empty.
 func Remove(dir string) {
+	if folder, ok := locks.LoadAndDelete(dir); ok {
+		_ = folder.(*os.File).Close()
+	}
 	_ = os.RemoveAll(dir)
 	_ = os.Remove(filepath.Dir(dir))
 }

@@ -35,6 +35,7 @@ type attempt struct {
 	firstSuccess time.Duration
 	stuck        *outcome.Cause // a hang or --exit-timeout
 	diagnosing   bool
+	explained    bool // the user has been told why the stop is taking time
 
 	inPlace    bool          // its ranks can outlive a change of membership
 	outgrown   bool          // the membership should change
@@ -94,31 +95,28 @@ func (a *attempt) loseHost(h *host, f hostFault) {
 	}
 }
 
-// How likely a failure is to be the cause of the others.
-const (
-	reportsOthers = iota // mpirun, which fails when a rank does
-	lostAPeer
-	ownFault
-	killed // no rank answers a peer's failure with SIGKILL
-)
-
+// guilt is how likely a failure is to be the cause of the others. Those below ownFault point elsewhere.
 func guilt(t *task) int {
 	switch {
 	case t.Role == plan.MpirunRole:
 		return reportsOthers
 	case t.Exit.Signal == "SIGKILL" || t.Exit.OutOfMemory:
 		return killed
-	case t.Exit.BlamesPeer():
-		return lostAPeer
 	}
-	return ownFault
+	return ownFault - int(t.Exit.Echo())
 }
+
+const (
+	reportsOthers = ownFault - int(outcome.SureEcho) - 1 // mpirun, which fails when a rank does
+	ownFault      = 0
+	killed        = 1 // no rank answers a peer's failure with SIGKILL
+)
 
 // blame names the cause of the attempt's failure, or returns nil. A host that fell silent before
 // the first rank failed outranks all ranks, as its peers' errors are only its echo.
 func (a *attempt) blame() *outcome.Cause {
 	switch {
-	case len(a.lost) > 0 && (a.best == nil || a.lost[0].lastHeard <= a.failedAt || guilt(a.best) <= lostAPeer):
+	case len(a.lost) > 0 && (a.best == nil || a.lost[0].lastHeard <= a.failedAt || guilt(a.best) < ownFault):
 		return causeOf(a.lost)
 	case a.stuck != nil:
 		return a.stuck
@@ -126,9 +124,27 @@ func (a *attempt) blame() *outcome.Cause {
 		exit := outcome.Exit{Code: 1, Finding: "left the job with status 0, by MPI_Abort or without calling MPI_Finalize"}
 		return outcome.FromRank(outcome.Rank{Task: a.leftFirst.Task, Exit: &exit})
 	case a.best != nil:
-		return outcome.FromRank(a.best.Rank)
+		return a.blameRank()
 	}
 	return nil
+}
+
+// blameRank looks behind a failure that is only an echo, for a rank that did not fail in time to be seen.
+func (a *attempt) blameRank() *outcome.Cause {
+	cause := outcome.FromRank(a.best.Rank)
+	if a.best.Exit.Echo() < outcome.LikelyEcho {
+		return cause
+	}
+	for _, t := range a.tasks {
+		if t.Exit != nil && t.Exit.Stopped && t.Exit.Raised() && t.Exit.Echo() < outcome.LikelyEcho {
+			exit := outcome.Exit{Code: 1, Stderr: t.Exit.Stderr, Finding: "raised an error, and was still shutting down when its peers failed"}
+			return outcome.FromRank(outcome.Rank{Task: t.Task, Exit: &exit})
+		}
+	}
+	if a.leftFirst != nil {
+		cause.Hint = "it seems to have lost a peer, and " + outcome.Label(a.leftFirst.Task) + " had exited 0: every rank must make the same collective calls, so look for shards of unequal length"
+	}
+	return cause
 }
 
 func (a *attempt) hasMpirun() bool { return a.tasks[len(a.tasks)-1].Role == plan.MpirunRole }

@@ -51,6 +51,8 @@ type (
 	TaskWaiting struct{ Task int }
 	// Active says that some rank has shown progress, or that gorun cannot tell.
 	Active struct{}
+	// Resumed says that gorun itself has been suspended, so the time since the last event proves nothing.
+	Resumed struct{}
 	// Diagnosed answers Diagnose.
 	Diagnosed struct{ Headline, Stacks string }
 	// Aborted ends the job from outside. Hurry skips what is left of the grace period.

@@ -3,6 +3,7 @@ package supervisor
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"gorun/hostfile"
@@ -245,8 +246,11 @@ func (s *Supervisor) checkStartTimeout() {
 		}
 		err := fault.New(fault.Launcher, "no progress for %v while %s", s.policy.StartTimeout, h.stage).
 			WithHint("--start-timeout raises the limit")
+		if h.lastErr == nil && strings.Contains(h.stage, "shell") {
+			err.Advice = "a login script there may be slow, read stdin or start another shell; " + err.Advice
+		}
 		if h.lastErr != nil {
-			err.Message += ": " + h.lastErr.Message
+			err.Message += ": " + strings.TrimPrefix(h.lastErr.Message, h.stage+": ")
 			if h.lastErr.Advice != "" {
 				err.Advice = h.lastErr.Advice + "; " + err.Advice
 			}

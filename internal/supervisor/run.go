@@ -13,9 +13,17 @@ import (
 	"gorun/internal/plan"
 )
 
-// How long the other ranks are left alone after a failure that points elsewhere,
+// settleTime is how long the other ranks are left alone after a failure that points elsewhere,
 // so that the true culprit can end by itself and be named.
-var settleTime = [...]time.Duration{reportsOthers: 500 * time.Millisecond, lostAPeer: 5 * time.Second, ownFault: 0, killed: 0}
+func settleTime(guilt int) time.Duration {
+	switch {
+	case guilt == reportsOthers:
+		return 500 * time.Millisecond
+	case guilt < ownFault:
+		return 5 * time.Second
+	}
+	return 0
+}
 
 func (s *Supervisor) taskExited(e TaskExited) {
 	t := s.tasks[e.Task]
@@ -38,7 +46,7 @@ func (s *Supervisor) watch() {
 	case len(a.lost) > 0 || a.awaited == 0 || a.stuck != nil:
 		s.stop(syscall.SIGTERM)
 	case troubled:
-		if a.members == 0 && guilt(a.best) != reportsOthers || s.due(a.failedAt+settleTime[guilt(a.best)]) {
+		if a.members == 0 && guilt(a.best) != reportsOthers || s.due(a.failedAt+settleTime(guilt(a.best))) {
 			s.stop(syscall.SIGTERM)
 		}
 	case s.expired(a.activeAt, s.policy.HangTimeout):

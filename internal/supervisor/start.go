@@ -129,10 +129,18 @@ func (s *Supervisor) gather() {
 		s.lackRoom(err, s.policy.Discovery || cooling)
 		return
 	}
-	if !s.due(s.fencedTill()) || s.attempt != nil && s.retiring() {
-		return
+	if !s.due(s.fencedTill()) {
+		s.sayOnce(fmt.Sprintf("waiting up to %v, until the lost ranks are sure to have ended", s.policy.Grace+sweepAllowance))
+	} else if s.attempt == nil || !s.retiring() {
+		s.prepare(tasks)
 	}
-	s.prepare(tasks)
+}
+
+func (s *Supervisor) sayOnce(text string) {
+	if text != s.lastWait {
+		s.lastWait = text
+		s.do(Say{text})
+	}
 }
 
 func (s *Supervisor) retiring() bool {
@@ -143,10 +151,7 @@ func (s *Supervisor) lackRoom(err error, mayGrow bool) {
 	cause := outcome.FromError(err)
 	switch {
 	case mayGrow && !s.expired(s.phaseSince, s.policy.ElasticTimeout):
-		if text := fmt.Sprintf("waiting for hosts: %v", err); text != s.lastWait {
-			s.lastWait = text
-			s.do(Say{text})
-		}
+		s.sayOnce(fmt.Sprintf("waiting for hosts: %v", err))
 		return
 	case mayGrow:
 		cause.Kind, cause.Hint = outcome.HostUnreachable, "--elastic-timeout raises the limit"
@@ -227,6 +232,6 @@ func (s *Supervisor) start() {
 	s.enter(running)
 	s.do(Start{world})
 	if world.Attempt > 0 {
-		s.say("attempt %d: %d ranks%s", world.Attempt, world.Size, s.membersText())
+		s.say("attempt %d starts with world size %d%s", world.Attempt, world.Size, s.membersText())
 	}
 }

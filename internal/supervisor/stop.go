@@ -43,6 +43,9 @@ func (s *Supervisor) end(cause *outcome.Cause) {
 
 func (s *Supervisor) abort(e Aborted) {
 	if s.verdict == nil {
+		if s.phase == stopping && s.attempt != nil {
+			s.hadFailed = s.attempt.blame() != nil
+		}
 		s.verdict, s.giveUp = e.Cause, s.now+s.policy.Grace+sweepAllowance
 	}
 	s.stop(e.Signal)
@@ -59,12 +62,18 @@ func (s *Supervisor) awaitStopped() {
 		s.stopAll(Stop{Signal: syscall.SIGTERM, Grace: s.policy.Grace})
 	}
 	if s.busy > 0 {
+		s.explainWait()
 		if !s.due(s.giveUp) {
 			return
 		}
 		s.say("no word that the ranks%s have ended; their drivers will stop them", s.whereabouts())
 	}
 	if s.verdict != nil {
+		if s.hadFailed && s.verdict.Kind == outcome.Timeout {
+			s.verdict = a.blame() // the job had failed in time
+		} else if s.hadFailed {
+			s.verdict.Message += ", after this: " + a.blame().Message
+		}
 		if a != nil {
 			s.closeAttempt(s.verdict)
 		}
@@ -80,6 +89,16 @@ func (s *Supervisor) awaitStopped() {
 	s.enter(gathering)
 }
 
+// explainWait says what has happened once a stop takes long enough to look like a hang.
+func (s *Supervisor) explainWait() {
+	a := s.attempt
+	if s.verdict != nil || a.explained || a.best == nil || !s.due(s.phaseSince+2*time.Second) {
+		return
+	}
+	a.explained = true
+	s.say("%s; waiting for the other ranks%s to stop, which may take %v", a.blame().Message, s.whereabouts(), s.policy.Grace)
+}
+
 // mayGoOn decides whether another attempt follows one that has ended, and says why.
 // Only a program's failure uses up a restart; a change of membership does not.
 func (s *Supervisor) mayGoOn(cause *outcome.Cause) bool {
@@ -90,10 +109,7 @@ func (s *Supervisor) mayGoOn(cause *outcome.Cause) bool {
 		if !s.policy.survivesHosts() || !s.spendReset() {
 			return false
 		}
-		s.say("%s; going on without it", cause.Message)
-		if wait := s.fencedTill() - s.now; wait > 0 {
-			s.say("waiting up to %v, until its ranks are sure to have ended", wait.Round(time.Second))
-		}
+		s.say("%s; leaving it out", cause.Message)
 		return true
 	case s.restarts >= s.policy.MaxRestarts:
 		return false

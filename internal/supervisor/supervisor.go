@@ -86,8 +86,9 @@ type Supervisor struct {
 	restarts int
 	resets   int
 
-	verdict *outcome.Cause // set when the job must end whatever the policy
-	giveUp  time.Duration  // when to stop waiting for hosts to confirm that
+	verdict   *outcome.Cause // set when the job must end whatever the policy
+	hadFailed bool           // the attempt was already being stopped for a failure by then
+	giveUp    time.Duration  // when to stop waiting for hosts to confirm that
 }
 
 // New returns a supervisor that waits for HostsListed.
@@ -168,6 +169,9 @@ func (s *Supervisor) record(event Event) {
 		if s.attempt != nil {
 			s.attempt.activeAt = s.now
 		}
+	case Resumed:
+		s.progressAt = s.now
+		s.record(Active{})
 	case Diagnosed:
 		s.diagnosed(e)
 	case Aborted:

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // field returns the rest of the line that starts with a name, in a file of the kernel's.
@@ -68,8 +69,32 @@ func availableMemory() int64 { return withinLimits("MemAvailable:") }
 // Cores lists the cores that this process may run on.
 func Cores() []int { return parseCoreList(field("/proc/self/status", "Cpus_allowed_list:")) }
 
-// OOMKills counts the processes of this cgroup that the kernel has killed for want of memory.
-func OOMKills() int64 {
+// OOMWatch tells whether the kernel has lately killed a process of this cgroup for want of memory.
+// An older kill, perhaps of some other process, says nothing about a rank that dies now.
+type OOMWatch struct {
+	older, newer int64
+	sampled      time.Time
+}
+
+const oomMemory = 15 * time.Second
+
+// WatchOOM starts from now.
+func WatchOOM() OOMWatch {
+	kills := oomKills()
+	return OOMWatch{kills, kills, time.Now()}
+}
+
+// Sample must be called now and then, so that old kills are forgotten.
+func (w *OOMWatch) Sample() {
+	if time.Since(w.sampled) > oomMemory {
+		*w = OOMWatch{w.newer, oomKills(), time.Now()}
+	}
+}
+
+// Recent says whether there has been such a kill in the last half minute or so.
+func (w *OOMWatch) Recent() bool { return oomKills() > w.older }
+
+func oomKills() int64 {
 	for _, dir := range memoryGroups() {
 		for _, file := range []string{"memory.events", "memory.oom_control"} {
 			if kills, ok := number(field(filepath.Join(dir, file), "oom_kill")); ok {

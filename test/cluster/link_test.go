@@ -169,3 +169,11 @@ func TestJobFilesArePrivate(t *testing.T) {
 	release(c)
 	job.Expect(0)
 }
+
+func TestRanksOfAFrozenDriverEndWithItsLease(t *testing.T) {
+	c := overSSH(t)
+	job := fourShells(c, upAndIdle, "--heartbeat-timeout", "5s", "--grace", "1s").Start().AwaitStdout("up", 4)
+	c.Host("node2").Signal(syscall.SIGSTOP, "__driver")
+	expectBlame(t, job.Expect(125), "host_lost", lab.NoRank, "node2")
+	c.ExpectClean()
+}

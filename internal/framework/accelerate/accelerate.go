@@ -3,6 +3,7 @@ package accelerate
 
 import (
 	"io/fs"
+	"path"
 	"slices"
 
 	"gorun/internal/environ"
@@ -16,14 +17,25 @@ var devices = []string{
 	"dev/neuron*", "dev/davinci*", "dev/cambricon*", "dev/mtgpu*", "dev/tcai*",
 }
 
-// SetEnv has Accelerate join the other ranks on CPUs, which it does only when told to. The variable
-// also turns accelerators off, so it is set only on a host, given by its root, that shows no sign of one.
-func SetEnv(env environ.Env, root fs.FS, t plan.Task, w plan.World) {
-	present := func(pattern string) bool {
-		found, _ := fs.Glob(root, pattern)
-		return len(found) > 0
-	}
-	if w.Size > 1 && !t.Outside && !slices.ContainsFunc(devices, present) {
+// HasDevice says whether a host, given by its root, shows any sign of an accelerator.
+func HasDevice(root fs.FS) bool {
+	entries := map[string][]fs.DirEntry{}
+	return slices.ContainsFunc(devices, func(pattern string) bool {
+		dir, name := path.Split(pattern)
+		if _, read := entries[dir]; !read {
+			entries[dir], _ = fs.ReadDir(root, path.Clean(dir))
+		}
+		return slices.ContainsFunc(entries[dir], func(entry fs.DirEntry) bool {
+			matched, _ := path.Match(name, entry.Name())
+			return matched
+		})
+	})
+}
+
+// SetEnv has Accelerate join the other ranks on CPUs, which it does only when told to.
+// The variable also turns accelerators off, so it is set only on a host with none.
+func SetEnv(env environ.Env, hasDevice bool, t plan.Task, w plan.World) {
+	if w.Size > 1 && !t.Outside && !hasDevice {
 		env.Default("ACCELERATE_USE_CPU", "true")
 	}
 }

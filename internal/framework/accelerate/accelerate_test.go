@@ -18,7 +18,7 @@ func TestCPUIsChosenOnlyWhereThereIsNothingElse(t *testing.T) {
 		{file: "dev/kfd"},
 	} {
 		env := environ.Parse([]string{test.user})
-		SetEnv(env, fstest.MapFS{test.file: {}}, plan.Task{}, plan.World{Size: 2})
+		SetEnv(env, HasDevice(fstest.MapFS{test.file: {}}), plan.Task{}, plan.World{Size: 2})
 		if got := env["ACCELERATE_USE_CPU"]; got != test.want {
 			t.Errorf("%+v: got %q", test, got)
 		}

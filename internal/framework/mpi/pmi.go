@@ -34,7 +34,8 @@ func SetEnv(env environ.Env, t plan.Task, w plan.World) {
 	env.SetInt("MPI_LOCALRANKID", t.LocalRank)
 	env.SetInt("MPI_LOCALNRANKS", t.LocalSize)
 	if w.Size > 1 { // Open MPI would ignore all that and run each rank alone, so it is made to fail
-		env["OMPI_MCA_ess"], env["OMPI_MCA_pml"] = outcome.OpenMPIGuard, outcome.OpenMPIGuard // the first that 4 reads, and 5
+		env["OMPI_MCA_pml"] = outcome.OpenMPIGuard
+		env["OMPI_MCA_ess_singleton_isolated"] = "1" // else version 4 starts a daemon, which can lose the message
 	}
 }
 

@@ -25,6 +25,9 @@ func main() {
 // run returns the exit status. An error that names none is a wrong command line or file.
 func run(args []string) int {
 	status, handled, err := runHelper(args)
+	if !handled {
+		handled, err = runYARNHelper(args)
+	}
 	fallback := fault.Launcher
 	if !handled {
 		fallback = fault.Usage

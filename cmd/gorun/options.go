@@ -31,6 +31,7 @@ type options struct {
 	jobFile                      string
 	workers, servers             int
 	workerResources, psResources resource.Resources
+	yarn                         yarnOptions
 
 	showRanks     console.RankSet
 	logDir        string
@@ -49,6 +50,7 @@ func (o *options) define(flags *pflag.FlagSet) {
 	o.defineTimeouts(t)
 	o.defineRestarts(t)
 	o.defineRoles(t)
+	o.defineYARN(t)
 	o.defineControllers(t)
 	o.defineTuning(t)
 }

@@ -113,6 +113,9 @@ func dryRun(cmd *cobra.Command, o *options) error {
 		return err
 	}
 	defer j.Close()
+	if o.yarn.application != nil {
+		return o.yarn.application.Describe(cmd.OutOrStdout())
+	}
 	hosts, err := j.FirstHosts(cmd.Context())
 	if err != nil {
 		return err

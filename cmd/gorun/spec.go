@@ -55,7 +55,10 @@ func (o *options) complete(cmd *cobra.Command, args []string) (err error) {
 	if o.logDir != "" {
 		o.Console.Log = console.HorovodLogs(o.logDir)
 	}
-	return o.completeRoles(cmd)
+	if err := o.completeRoles(cmd); err != nil {
+		return err
+	}
+	return o.completeYARN(cmd)
 }
 
 func looksLikeHosts(word string) bool {
@@ -83,7 +86,7 @@ func (o *options) completeRoles(cmd *cobra.Command) error {
 			WithHint("set commands, replicas and resources in %s", o.jobFile)
 	case o.jobFile != "":
 		file, err := jobfile.Read(o.jobFile)
-		if o.Name, o.Roles = file.Name, file.Roles; !cmd.Flags().Changed("framework") {
+		if o.Name, o.Roles, o.yarn.fileQueue = file.Name, file.Roles, file.Queue; !cmd.Flags().Changed("framework") {
 			o.Framework = cmp.Or(file.Framework, framework.Auto)
 		}
 		return err

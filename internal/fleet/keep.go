@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -97,7 +98,7 @@ func (h *host) keep(conn *protocol.Conn, cut, finished <-chan struct{}) {
 			dialing = nil
 			if done.cancel(); errors.Is(done.err, bootstrap.ErrGone) {
 				h.emit(Failed{Kind: outcome.HostLost, Silence: conn.Silence(), Cleared: true, Err: fault.From(done.err).
-					WithHint("it was killed, its host or pod restarted, or its folder under /tmp was removed; the host's kernel log may say why")})
+					WithHint("%s", cmp.Or(fault.HintOf(done.err), "it was killed, its host or pod restarted, or its folder under /tmp was removed; the host's kernel log may say why"))})
 				return
 			} else if done.err == nil {
 				cut = conn.Attach(done.stream)

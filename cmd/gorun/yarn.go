@@ -1,0 +1,63 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"gorun/internal/console"
+	"gorun/internal/fault"
+	"gorun/internal/yarn"
+)
+
+// yarnOptions is what the flags and the job file say about YARN.
+type yarnOptions struct {
+	yarn.Options
+	fileQueue   string
+	application *yarn.Application // nil without --yarn
+}
+
+func (o *options) defineYARN(t *table) {
+	t.heading, t.inherited = "YARN", false
+	t.add("yarn", "run each task in a container, from the resource manager at `URL`", setParsed(&o.yarn.Manager, yarn.ParseAddress))
+	t.add("queue", "ask for them in the queue `NAME`", setText(&o.yarn.Queue))
+	t.add("yarn-hdfs", "the namenode's web `URL` (default: as the resource manager says)", setParsed(&o.yarn.HDFS, yarn.ParseAddress))
+}
+
+// completeYARN comes last, since the containers follow from the roles.
+func (o *options) completeYARN(cmd *cobra.Command) (err error) {
+	y := &o.yarn
+	y.Warn = func(err error) { console.PrintWarning(os.Stderr, err) }
+	switch {
+	case y.Manager == "" && y.Queue+y.HDFS != "":
+		return fault.New(fault.Usage, "--queue and --yarn-hdfs are for jobs on YARN").WithHint("add --yarn URL, or leave them out")
+	case y.Manager == "":
+		if y.fileQueue != "" {
+			y.Warn(fmt.Errorf("%s names the queue %s, which has no effect without --yarn", o.jobFile, y.fileQueue))
+		}
+		return nil
+	case cmd.HasParent():
+		return fault.New(fault.Usage, "%s cannot work on YARN, where a job has no hosts until it starts", cmd.CommandPath()).
+			WithHint("gorun --dry-run shows what would be asked for")
+	case o.Hosts != nil || o.Discovery != "" || o.SlotsPerHost > 0 || o.SlotPerGPU:
+		return fault.New(fault.Usage, "with --yarn, YARN chooses the hosts").WithHint("leave out the hosts and slots; -np, --num-workers or --job says how many containers")
+	case o.MinProc > 0 || o.MaxProc > 0:
+		return fault.New(fault.Usage, "a job on YARN cannot be elastic").WithHint("--max-restarts starts it again in the same containers")
+	}
+	y.Queue = cmp.Or(y.Queue, y.fileQueue)
+	y.application, err = yarn.Adapt(o.Spec, y.Options)
+	return err
+}
+
+// runYARNHelper is runHelper for a container, and for the watcher of an application.
+func runYARNHelper(args []string) (handled bool, err error) {
+	switch {
+	case len(args) == 2 && args[0] == yarn.ContainerCommand:
+		return true, yarn.Container(args[1])
+	case len(args) == 1 && args[0] == yarn.WatchCommand:
+		return true, yarn.Watch(os.Stdin)
+	}
+	return false, nil
+}

@@ -6,8 +6,9 @@ GORUN_TEST_CACHE ?= /var/tmp/gorun-test-cache
 export GORUN_TEST_CACHE
 
 linters := $(GORUN_TEST_CACHE)/linters/bin
+commit := $(shell git describe --always --dirty --abbrev=12 --exclude "*" 2>/dev/null || echo unknown)
 # grpcnotrace leaves out gRPC's debug pages, whose templates would keep every method in the binary.
-go_build := CGO_ENABLED=0 go build -tags grpcnotrace -trimpath -ldflags '-s -w'
+go_build := CGO_ENABLED=0 go build -tags grpcnotrace -trimpath -ldflags '-s -w -X main.commit=$(commit)'
 
 .PHONY: build demo install dist test test-cluster test-long bench lint
 

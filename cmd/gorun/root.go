@@ -2,15 +2,16 @@ package main
 
 import (
 	"fmt"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
 	"gorun/internal/fault"
 )
 
-// version is the last release's.
 const version = "0.1.0"
+
+// commit is set by make.
+var commit = "unknown"
 
 const examples = `  gorun -np 4 train.py                       four ranks on this machine
   gorun -np 8 -H node1:4,node2:4 train.py    over ssh
@@ -34,7 +35,7 @@ func newRoot(status *int) *cobra.Command {
 	root := &cobra.Command{
 		Use:     "gorun [flags] PROGRAM [ARG...]",
 		Short:   "gorun launches distributed training",
-		Example: examples, Version: versionText(), Args: cobra.ArbitraryArgs,
+		Example: examples, Version: fmt.Sprintf("%s (commit %s)", version, commit), Args: cobra.ArbitraryArgs,
 		SilenceErrors: true, SilenceUsage: true,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			*status, err = runJob(cmd, o, args)
@@ -52,19 +53,4 @@ func newRoot(status *int) *cobra.Command {
 	root.InitDefaultHelpCmd()
 	root.InitDefaultCompletionCmd()
 	return root
-}
-
-func versionText() string {
-	commit, dirty := "unknown", ""
-	if info, ok := debug.ReadBuildInfo(); ok {
-		for _, setting := range info.Settings {
-			switch {
-			case setting.Key == "vcs.revision":
-				commit = setting.Value[:min(len(setting.Value), 12)]
-			case setting.Key == "vcs.modified" && setting.Value == "true":
-				dirty = ", with changes"
-			}
-		}
-	}
-	return fmt.Sprintf("%s (commit %s%s)", version, commit, dirty)
 }

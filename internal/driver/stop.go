@@ -53,7 +53,9 @@ func (d *driver) stop(order protocol.Stop) {
 	graceEnds := time.Now().Add(order.Grace)
 	if d.stopping == nil {
 		d.stopping = &stopping{began: time.Now(), graceEnds: graceEnds, poll: time.AfterFunc(time.Hour, func() { d.post(d.advanceStop) })}
-		for _, t := range d.tasks {
+	}
+	for _, t := range d.tasks {
+		if !t.stopped && (!order.Hold || !t.StopsLast()) {
 			d.interrupt(t, order.Signal)
 		}
 	}
@@ -147,7 +149,9 @@ func (d *driver) kill(pids []int) {
 		if t.pid != 0 && !t.killed && t.Role != plan.MpirunRole && !d.stopping.hurried {
 			d.notice("killed %s, which had not ended in time; --grace raises the limit", t.label())
 		}
-		t.killed = true
+		if t.pid != 0 {
+			t.stopped, t.killed = true, true
+		}
 	}
 	proc.Send(pids, syscall.SIGKILL)
 }

@@ -125,6 +125,7 @@ func (d *driver) reaped(t *task, status syscall.WaitStatus) {
 	}
 	// A wrapper shell turns its child's SIGKILL into status 137.
 	exit.OutOfMemory = exit.Code == fault.SignalShift+int(syscall.SIGKILL) && !t.killed && d.oom.Recent()
+	exit.LostPeer = t.shim != nil && mpi.LostPeer(exit.Code)
 	switch {
 	case exit.Code != 0 || exit.Stopped:
 	case t.pmi != nil && t.pmi.Unfinished():

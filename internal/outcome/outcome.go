@@ -34,6 +34,7 @@ type Exit struct {
 	Stopped     bool   // gorun had told it to end
 	OutOfMemory bool   // on the kernel's evidence
 	NotStarted  bool
+	LostPeer    bool // by its status, where its words went elsewhere
 
 	Finding   string // what the driver knows beyond the status, such as "called MPI_Abort"
 	Exception string // from PyTorch's error file

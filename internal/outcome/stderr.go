@@ -107,7 +107,7 @@ func (e *Exit) Echo() Echo {
 	said = strings.ToLower(said)
 	says := func(sign string) bool { return strings.Contains(said, sign) }
 	switch {
-	case slices.ContainsFunc(lostPeer, says):
+	case e.LostPeer || slices.ContainsFunc(lostPeer, says):
 		return SureEcho
 	case slices.ContainsFunc(lostConnection, says) || e.Signal == "SIGPIPE":
 		return LikelyEcho

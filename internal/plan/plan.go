@@ -68,6 +68,10 @@ type Task struct {
 	NoGPUs bool
 }
 
+// StopsLast says that the ranks may need this task while they stop: Open MPI's die with mpirun,
+// and Dask's workers can hang if their scheduler goes at the same moment.
+func (t Task) StopsLast() bool { return t.Outside && (t.Service || t.Role == MpirunRole) }
+
 // World is what all tasks of an attempt share.
 type World struct {
 	Attempt               int

@@ -87,7 +87,7 @@ type (
 	Stop struct {
 		Signal syscall.Signal
 		Grace  time.Duration
-		Hold   bool // spare mpirun's processes until a Stop without Hold
+		Hold   bool // spare the tasks that stop last, and put off the sweep, until a Stop without Hold
 	}
 
 	// Signal passes a signal to the ranks, by name, as numbers differ between systems.

@@ -40,7 +40,7 @@ type attempt struct {
 	inPlace    bool          // its ranks can outlive a change of membership
 	outgrown   bool          // the membership should change
 	notifiedAt time.Duration // when rank 0 was last told so
-	held       bool          // mpirun has been spared so far
+	held       bool          // the tasks that stop last have been spared so far
 }
 
 func newAttempt(number int, planned []plan.Task, now time.Duration) *attempt {

@@ -84,7 +84,7 @@ type (
 	}
 	// Start runs the tasks of the last Prepare.
 	Start struct{ World plan.World }
-	// Stop ends a host's ranks. With Hold, it leaves mpirun's processes until a Stop without.
+	// Stop ends a host's ranks. With Hold, it spares the tasks that stop last, and the sweep, until a Stop without.
 	Stop struct {
 		Host   int
 		Signal syscall.Signal

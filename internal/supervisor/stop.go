@@ -30,8 +30,7 @@ func (s *Supervisor) stop(signal syscall.Signal) {
 	}
 	s.enter(stopping)
 	if a := s.attempt; a != nil {
-		// Open MPI's ranks die with their daemons, and would lose their time to save.
-		a.held = a.hasMpirun() && a.members > 0
+		a.held = a.members > 0 && slices.ContainsFunc(a.tasks, func(t *task) bool { return t.StopsLast() })
 		s.stopAll(Stop{Signal: signal, Grace: s.policy.Grace, Hold: a.held})
 	}
 }

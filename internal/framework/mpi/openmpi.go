@@ -54,6 +54,9 @@ func IsOpenMPI(version string) bool {
 	return strings.Contains(version, "Open MPI") || strings.Contains(version, "OpenRTE") || strings.Contains(version, "Spectrum MPI")
 }
 
+// LostPeer knows the statuses of a rank whose peer (Open MPI 5) or daemon (4) has gone. Its message goes to mpirun.
+func LostPeer(status int) bool { return status == 14 || status == 195 }
+
 // mpirun is given made-up host names. Real ones could be two names of one machine, which it
 // would merge, or resolve nowhere, as in a pod.
 const hostPrefix = "gorun-host-"

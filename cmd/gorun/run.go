@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"runtime"
 	"syscall"
 	"time"
 
@@ -35,6 +36,8 @@ func catchSignals() chan os.Signal {
 }
 
 func runJob(cmd *cobra.Command, o *options, args []string) (int, error) {
+	// With a heap this small, a flood of output would have the collector run all the time. Untouched, this takes no memory.
+	defer runtime.KeepAlive(make([]byte, 8<<20))
 	began := time.Now()
 	err := o.complete(cmd, args)
 	switch {

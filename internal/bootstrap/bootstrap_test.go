@@ -54,7 +54,7 @@ func TestHostOfAnotherArchitecture(t *testing.T) {
 		t.Errorf("with gorun on its PATH it was told %q, %v", told, err)
 	}
 	_ = os.WriteFile(filepath.Join(dir, "gorun-linux-ppc64le"), []byte("foreign"), 0o755)
-	if told, err := talk("Linux ppc64le c"); told != "put 7\nforeign" || err != nil {
+	if told, err := talk("Linux ppc64le c\n" + protocol.Marker + " more"); told != "put 7\nforeign" || err != nil {
 		t.Errorf("with one beside the launcher it was told %q, %v", told, err)
 	}
 }

@@ -92,9 +92,16 @@ func NextWord(r *bufio.Reader) (word, rest string, err error) {
 }
 
 // AwaitDriver talks to the script until a driver is ready. progress is called whenever something moves.
-func (i *Installer) AwaitDriver(ctx context.Context, conn protocol.Buffered, progress func(stage string)) error {
+func (i *Installer) AwaitDriver(ctx context.Context, conn protocol.Buffered, progress func(stage string)) (err error) {
 	var upload *upload
-	defer func() { upload.finish() }()
+	defer func() {
+		if errors.Is(err, ErrFull) && upload != nil {
+			i.mu.Lock()
+			i.full[upload.folder] = true
+			i.mu.Unlock()
+		}
+		upload.finish()
+	}()
 	for {
 		word, rest, err := NextWord(conn.Reader)
 		if err != nil {
@@ -114,11 +121,6 @@ func (i *Installer) AwaitDriver(ctx context.Context, conn protocol.Buffered, pro
 			}
 			progress(StageDriver)
 		case saysFull:
-			if upload != nil {
-				i.mu.Lock()
-				i.full[upload.folder] = true
-				i.mu.Unlock()
-			}
 			return ErrFull
 		case saysNowhere:
 			return fault.New(fault.Launcher, "no folder can hold the task driver: none of %s is writable, has room and allows execution", rest).
@@ -141,7 +143,7 @@ func (u *upload) finish() {
 	}
 }
 
-func (i *Installer) answer(ctx context.Context, w io.Writer, need []string, last *upload, progress func(string)) (*upload, error) {
+func (i *Installer) answer(ctx context.Context, conn protocol.Buffered, need []string, last *upload, progress func(string)) (*upload, error) {
 	last.finish()
 	if len(need) < 3 {
 		return nil, fault.New(fault.Launcher, "it has no working uname").WithHint("a host needs /bin/sh and the basic tools, as BusyBox has them")
@@ -151,7 +153,7 @@ func (i *Installer) answer(ctx context.Context, w io.Writer, need []string, last
 	binary, err := os.Open(i.binaryFor(platform))
 	if err != nil || need[0] != "Linux" {
 		if len(need) > 3 {
-			tell(w, tellPath)
+			tell(conn, tellPath)
 			return u, nil
 		}
 		return nil, fault.New(fault.Launcher, "it is a %s host, and there is no gorun for that", platform).
@@ -170,25 +172,25 @@ func (i *Installer) answer(ctx context.Context, w io.Writer, need []string, last
 
 	switch {
 	case full || repeated && last.sent:
-		tell(w, tellNext)
+		tell(conn, tellNext)
 		return u, nil
 	case first != nil && !repeated:
 		select {
 		case <-first:
-			tell(w, tellAgain)
+			tell(conn, tellAgain)
 			return u, nil
 		case <-ctx.Done():
 			return u, ctx.Err()
 		}
 	}
 	u.sent = true
-	return u, i.send(ctx, w, binary, progress)
+	return u, i.send(ctx, conn, binary, progress)
 }
 
 // tell and send leave a failed write to be explained by what the host says next, or by the end of its stream.
 func tell(w io.Writer, words ...any) { _, _ = fmt.Fprintln(w, words...) }
 
-func (i *Installer) send(ctx context.Context, w io.Writer, binary *os.File, progress func(string)) error {
+func (i *Installer) send(ctx context.Context, conn protocol.Buffered, binary *os.File, progress func(string)) error {
 	select {
 	case i.uploads <- struct{}{}:
 		defer func() { <-i.uploads }()
@@ -199,9 +201,16 @@ func (i *Installer) send(ctx context.Context, w io.Writer, binary *os.File, prog
 	if err != nil {
 		return err
 	}
-	tell(w, tellPut, info.Size())
-	for err == nil {
-		_, err = io.CopyN(w, binary, 1<<20)
+	tell(conn, tellPut, info.Size())
+	for left := info.Size(); left > 0; left -= pieceSize {
+		_, _ = io.CopyN(conn, binary, pieceSize)
+		word, _, err := NextWord(conn.Reader)
+		if err != nil {
+			return err
+		}
+		if word != saysMore {
+			return ErrFull
+		}
 		progress(StageCopy)
 	}
 	return nil

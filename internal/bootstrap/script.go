@@ -2,6 +2,7 @@
 package bootstrap
 
 import (
+	"strconv"
 	"strings"
 
 	"gorun/internal/protocol"
@@ -10,14 +11,19 @@ import (
 // What the script says, beside the driver's own words, and what it can be told.
 const (
 	saysNeed    = "need"    // SYSTEM MACHINE FOLDER-ID [GORUN-ON-PATH]
+	saysMore    = "more"    // a piece of the upload is stored
 	saysFull    = "full"    // the upload could not be stored
 	saysNowhere = "nowhere" // no folder is both writable and allows execution
 
-	tellPut   = "put"   // SIZE, and the bytes follow
+	tellPut   = "put"   // SIZE, and the bytes follow in pieces
 	tellAgain = "again" // another host has filled this folder
 	tellNext  = "next"  // try another folder
 	tellPath  = "path"  // run the gorun on PATH
 )
+
+// pieceSize is how much of an upload is in flight. With its whole window queued, OpenSSH spends
+// most of its time growing a buffer; and BusyBox's head would swallow what follows a piece.
+const pieceSize = 512 << 10
 
 // script runs the cached driver, or else asks for it on stdin. Its only variable parts are gorun's
 // own words. It has no single quote, backslash or "!", and becomes one line, to get through any login shell.
@@ -43,7 +49,9 @@ for _d; do
     case $_a in
       next) break;;
       path) exec gorun @ARGS@;;
-      put) head -c $_n >"$_t" && [ $(wc -c <"$_t") -eq $_n ] && chmod 700 "$_t" && mv -f "$_t" "$_d/$_f" || { rm -f "$_t"; _say full; exit 1; };;
+      put) trap : PIPE; _r=$_n;
+        while [ $_r -gt 0 ] && head -c $((_r < @PIECE@ ? _r : @PIECE@)) >>"$_t"; do _r=$((_r - @PIECE@)); _say more; done;
+        [ $(wc -c <"$_t") -eq $_n ] && chmod 700 "$_t" && mv -f "$_t" "$_d/$_f" || { rm -f "$_t"; _say full; exit 1; };;
     esac;
     _run "$_d";
   done;
@@ -55,7 +63,7 @@ var oneLineScript = strings.Join(strings.Fields(script), " ")
 
 // Script returns the sh command that runs one of gorun's hidden commands for the driver of that name.
 func (i *Installer) Script(command, name string) string {
-	return strings.NewReplacer("@HASH@", i.hash, "@ARGS@", command+" "+name, "@NAME@", name, "@MARKER@", protocol.Marker).Replace(oneLineScript)
+	return strings.NewReplacer("@HASH@", i.hash, "@ARGS@", command+" "+name, "@NAME@", name, "@MARKER@", protocol.Marker, "@PIECE@", strconv.Itoa(pieceSize)).Replace(oneLineScript)
 }
 
 // LocalScript is Script for this machine, where the binary needs no copy.

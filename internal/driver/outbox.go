@@ -141,7 +141,7 @@ func (o *outbox) sendTo(w io.Writer) {
 func (o *outbox) take(spare []byte) (segment, bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if cap(spare) <= 4*memoryLimit {
+	if cap(spare) <= 8*memoryLimit {
 		o.spare = spare
 	}
 	for len(o.queue) == 0 {

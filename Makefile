@@ -6,6 +6,7 @@ GORUN_TEST_CACHE ?= /var/tmp/gorun-test-cache
 export GORUN_TEST_CACHE
 
 linters := $(GORUN_TEST_CACHE)/linters/bin
+cluster_packages = $(sort $(dir $(shell grep -rl --include '*_test.go' '^//go:build.*cluster' ./internal ./test)))
 commit := $(shell git describe --always --dirty --abbrev=12 --exclude "*" 2>/dev/null || echo unknown)
 # grpcnotrace leaves out gRPC's debug pages, whose templates would keep every method in the binary.
 go_build := CGO_ENABLED=0 go build -tags grpcnotrace -trimpath -ldflags '-s -w -X main.commit=$(commit)'
@@ -36,7 +37,7 @@ test:
 # Choose some with: make test-cluster RUN=Horovod
 test-cluster:
 	test/install
-	go test -tags cluster -count 1 -p 1 -parallel 6 -timeout 40m -run '$(RUN)' ./...
+	go test -tags cluster -count 1 -p 1 -parallel 6 -timeout 40m -run '$(RUN)' $(cluster_packages)
 	go test -C test/manifests -count 1 -run '$(RUN)' ./...
 
 # More of the link's simulation, and the fuzzers.

@@ -102,7 +102,7 @@ func (d *Dialer) dialTCP(ctx context.Context, h *host) (net.Conn, error) {
 	network := cmp.Or(map[string]string{"inet": "tcp4", "inet6": "tcp6"}[h.get("addressfamily")], "tcp")
 	conn, err := new(net.Dialer).DialContext(ctx, network, h.address())
 	if err == nil {
-		return conn, nil
+		return quickAcks(conn), nil
 	}
 	lookup, atLookup := errors.AsType[*net.DNSError](err)
 	timeout := errors.Is(err, context.DeadlineExceeded) || errors.Is(err, os.ErrDeadlineExceeded)

@@ -8,6 +8,7 @@ import (
 
 	"gorun/internal/driver"
 	"gorun/internal/fleet"
+	"gorun/internal/guard"
 	"gorun/internal/proc"
 	"gorun/internal/protocol"
 )
@@ -15,10 +16,10 @@ import (
 // runHelper runs the parts that gorun starts for itself. They bypass the command line's machinery, to start quickly.
 func runHelper(args []string) (status int, handled bool, err error) {
 	switch {
-	case len(args) == 2 && args[0] == protocol.GuardCommand:
-		status, err = driver.Guard(args[1])
-	case len(args) == 2 && args[0] == protocol.DriverCommand:
-		err = driver.Main()
+	case len(args) == 2 && args[0] == guard.Command:
+		err = driver.Guard(args[1])
+	case len(args) == 2 && args[0] == guard.DriverCommand:
+		err = driver.Main(args[1])
 	case len(args) == 2 && args[0] == protocol.RelayCommand:
 		err = driver.Relay(args[1])
 	case len(args) == 1 && args[0] == protocol.WatchCommand:
@@ -47,5 +48,5 @@ func runAsInit() (int, error) {
 		attr.Foreground = true
 	}
 	child := proc.Command{Path: self, Args: os.Args, Env: os.Environ(), Files: []*os.File{os.Stdin, os.Stdout, os.Stderr}, Attr: attr}
-	return proc.Guard(child, func(int) {}, jobSignals...)
+	return proc.ActAsInit(child, jobSignals...)
 }

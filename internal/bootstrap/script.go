@@ -23,7 +23,7 @@ const (
 
 // pieceSize is how much of an upload is in flight. With its whole window queued, OpenSSH spends
 // most of its time growing a buffer; and BusyBox's head would swallow what follows a piece.
-const pieceSize = 512 << 10
+const pieceSize = 1 << 20
 
 // script runs the cached driver, or else asks for it on stdin. Its only variable parts are gorun's
 // own words. It has no single quote, backslash or "!", and becomes one line, to get through any login shell.

@@ -132,7 +132,7 @@ func evict(job, pod string) {
 	for _, dir := range rundir.Find(job + "-*") {
 		conn, err := call(dir, protocol.Evict, pod)
 		if errors.Is(err, syscall.ECONNREFUSED) {
-			killMarked(dir)
+			killMarked(filepath.Base(dir))
 			rundir.Remove(dir)
 		}
 		if err == nil {

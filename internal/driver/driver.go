@@ -2,17 +2,20 @@
 
 // Package driver is the task driver: the one process a host that starts, watches and reaps ranks.
 //
-// The remote command is a guard (guard.go) whose child is the driver. The driver's state belongs
+// The remote command is a guard (package guard, then guard.go) whose child is the driver. The driver's state belongs
 // to one goroutine; whatever may block runs elsewhere and posts its result back.
 package driver
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"runtime"
 	"strings"
 	"syscall"
@@ -20,9 +23,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"gorun/internal/bootstrap"
 	"gorun/internal/environ"
 	"gorun/internal/fault"
 	"gorun/internal/framework/horovod"
+	"gorun/internal/guard"
 	"gorun/internal/link"
 	"gorun/internal/preload"
 	"gorun/internal/proc"
@@ -69,17 +74,26 @@ const (
 	firstLease = time.Minute
 )
 
-// Main runs a driver under its guard. The first connection is stdin and stdout.
-func Main() error {
-	runtime.GOMAXPROCS(min(runtime.NumCPU(), 2)) // the cores are the ranks', and each would cost threads and memory
-	dir := os.Getenv(dirVariable)
-	defer rundir.Remove(dir)
-	listenerFile := os.NewFile(listenerDescriptor, "socket")
-	listener, err := net.FileListener(listenerFile)
-	if err != nil {
-		return fmt.Errorf("the driver must be started by gorun itself: %w", err)
+// Main runs the driver of that name, or relays to it if it is there already. The first connection is stdin and stdout.
+func Main(name string) error {
+	dir, err := rundir.Create(name)
+	if errors.Is(err, fs.ErrExist) {
+		return Relay(name)
 	}
-	_ = listenerFile.Close()
+	if err != nil {
+		return errors.Join(err, protocol.Announce(os.Stdout, protocol.SaysError, err))
+	}
+	defer rundir.Remove(dir)
+	listener, err := net.Listen("unix", filepath.Join(dir, socketName))
+	if err != nil {
+		return err
+	}
+	if runtime.GOMAXPROCS(0) > 2 {
+		runtime.GOMAXPROCS(2) // the cores are the ranks', and each would cost threads and memory
+	}
+	if self, err := os.Executable(); err == nil {
+		bootstrap.Prune(self)
+	}
 	first, err := takeStdio()
 	if err != nil {
 		return err
@@ -271,7 +285,7 @@ func baseEnv(setup protocol.Setup, dir string) environ.Env {
 		}
 	}
 	env.Default("PYTHONUNBUFFERED", "1")
-	env["GORUN_JOB_ID"], env[dirVariable] = setup.Job, dir
+	env["GORUN_JOB_ID"], env[dirVariable], env[guard.Mark] = setup.Job, dir, filepath.Base(dir)
 	return env
 }
 

@@ -3,10 +3,10 @@
 package driver
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"net"
 	"os"
 	"os/signal"
@@ -14,65 +14,53 @@ import (
 	"syscall"
 	"time"
 
-	"gorun/internal/bootstrap"
-	"gorun/internal/environ"
+	"gorun/internal/guard"
 	"gorun/internal/proc"
 	"gorun/internal/protocol"
 	"gorun/internal/rundir"
 )
 
 const (
-	// dirVariable leads a job's processes to their driver's folder, and so also marks them as its own.
-	dirVariable        = "GORUN_DRIVER_DIR"
-	socketName         = "driver"
-	listenerDescriptor = 3
+	// dirVariable leads a job's processes to their driver's folder.
+	dirVariable = "GORUN_DRIVER_DIR"
+	socketName  = "driver"
+	// leaseFile tells the guard the job's lease and grace.
+	leaseFile = "lease"
 )
 
-// Guard is the remote command. It starts the driver of that name, and if the driver is killed,
-// ends what it leaves. Run again, it relays to the driver that is already there.
-func Guard(name string) (int, error) {
-	dir, err := rundir.Create(name)
-	if errors.Is(err, fs.ErrExist) {
-		return 0, Relay(name)
+// Guard takes over from package guard once the driver of that name has been killed or stopped,
+// and sees to it that nothing outlives the driver.
+func Guard(name string) error {
+	if guard.Driver == 0 {
+		return fmt.Errorf("starting the task driver: %w", cmp.Or(guard.Err, errors.New("/proc is not mounted")))
 	}
-	if err != nil {
-		return 0, errors.Join(err, protocol.Announce(os.Stdout, protocol.SaysError, err))
+	changes := make(chan os.Signal, 1)
+	signal.Notify(changes, syscall.SIGCHLD)
+	if _, err := proc.NewReaper(); err != nil {
+		return err
 	}
-	defer rundir.Remove(dir)
-	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: filepath.Join(dir, socketName)})
-	if err != nil {
-		return 0, err
+	dirs := rundir.Find(name)
+	for proc.Alive(guard.Driver) {
+		for _, dir := range dirs {
+			enforceLease(guard.Driver, dir, changes)
+		}
+		if proc.Alive(guard.Driver) {
+			<-changes
+		}
 	}
-	listener.SetUnlinkOnClose(false)
-	socket, err := listener.File()
-	if err != nil {
-		return 0, err
+	proc.KillAll(proc.Descendants)
+	for _, dir := range dirs {
+		if conn, err := dialDriver(dir); err == nil { // this one only relayed, to a driver that is still there
+			return conn.Close()
+		}
+		rundir.Remove(dir)
 	}
-	self, err := os.Executable()
-	if err != nil {
-		return 0, err
-	}
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP, syscall.SIGPIPE) // the connection may go; the job stays
-	return proc.Guard(proc.Command{
-		Path: self, Args: []string{os.Args[0], protocol.DriverCommand, name},
-		Env:   environ.Parse(os.Environ(), []string{dirVariable + "=" + dir}).List(),
-		Files: []*os.File{os.Stdin, os.Stdout, os.Stderr, socket},
-		Attr:  &syscall.SysProcAttr{Setsid: true},
-	}, func(driver int) {
-		closeAll[io.Closer](listener, socket, os.Stdin)
-		bootstrap.Prune(self)
-		go enforceLease(driver, dir)
-	}, syscall.SIGTERM, syscall.SIGINT)
+	return nil
 }
-
-// leaseFile tells the guard the job's lease and grace.
-const leaseFile = "lease"
 
 // enforceLease stops the ranks of a driver that is itself stopped, and so cannot. The launcher
 // starts the next attempt on the understanding that a silent host's ranks are dead by then.
-func enforceLease(driver int, dir string) {
-	changes := make(chan os.Signal, 1)
-	signal.Notify(changes, syscall.SIGCHLD)
+func enforceLease(driver int, dir string, changes <-chan os.Signal) {
 	staysStopped := func(limit time.Duration) bool {
 		for timeout := time.After(limit); proc.Paused(driver); {
 			select {
@@ -83,18 +71,16 @@ func enforceLease(driver int, dir string) {
 		}
 		return false
 	}
-	for range changes {
-		var lease, grace time.Duration
-		terms, _ := os.ReadFile(filepath.Join(dir, leaseFile))
-		if _, err := fmt.Sscan(string(terms), &lease, &grace); err != nil || !staysStopped(lease) {
-			continue
-		}
-		for _, child := range proc.Children(driver) {
-			proc.Interrupt(child, syscall.SIGTERM)
-		}
-		if staysStopped(grace) {
-			proc.Send([]int{driver}, syscall.SIGKILL)
-		}
+	var lease, grace time.Duration
+	terms, _ := os.ReadFile(filepath.Join(dir, leaseFile))
+	if _, err := fmt.Sscan(string(terms), &lease, &grace); err != nil || !staysStopped(lease) {
+		return
+	}
+	for _, child := range proc.Children(driver) {
+		proc.Interrupt(child, syscall.SIGTERM)
+	}
+	if staysStopped(grace) {
+		proc.Send([]int{driver}, syscall.SIGKILL)
 	}
 }
 
@@ -116,12 +102,12 @@ func Relay(name string) error {
 		}
 		rundir.Remove(dir)
 	}
-	killMarked(rundir.Places(name)...)
+	killMarked(name)
 	return protocol.Announce(os.Stdout, protocol.SaysGone, name)
 }
 
-func killMarked(dirs ...string) {
-	proc.KillAll(func() []int { return proc.Marked(dirVariable, dirs) })
+func killMarked(name string) {
+	proc.KillAll(func() []int { return proc.Marked(guard.Mark + "=" + name) })
 }
 
 func dialDriver(dir string) (*net.UnixConn, error) {

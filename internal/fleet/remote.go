@@ -11,6 +11,7 @@ import (
 	"gorun/hostfile"
 	"gorun/internal/bootstrap"
 	"gorun/internal/fault"
+	"gorun/internal/guard"
 	"gorun/internal/protocol"
 	"gorun/remote"
 )
@@ -49,7 +50,7 @@ func Target(h hostfile.Host) remote.Target {
 }
 
 func (r *Remote) script(call Call) string {
-	command, name := protocol.GuardCommand, fmt.Sprintf("%s-%d", r.route.Job, call.ID)
+	command, name := guard.Command, fmt.Sprintf("%s-%d", r.route.Job, call.ID)
 	if call.Resume {
 		command = protocol.RelayCommand
 	}

@@ -34,7 +34,7 @@ func NewReaper() (*Reaper, error) {
 	exits := make(chan os.Signal, 1)
 	signal.Notify(exits, syscall.SIGCHLD)
 	go func() {
-		for range exits {
+		for ; ; <-exits {
 			for r.reapOne() {
 			}
 		}

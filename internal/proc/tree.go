@@ -128,12 +128,11 @@ func Descendants() []int {
 	return nil
 }
 
-// Marked returns the processes that were started with one of some values in a variable.
-func Marked(name string, values []string) []int {
+// Marked returns the processes that were started with a NAME=VALUE in their environment.
+func Marked(variable string) []int {
 	return slices.DeleteFunc(all(), func(pid int) bool {
 		content, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
-		variables := strings.Split(string(content), "\x00")
-		return pid == os.Getpid() || !slices.ContainsFunc(values, func(value string) bool { return slices.Contains(variables, name+"="+value) })
+		return pid == os.Getpid() || !slices.Contains(strings.Split(string(content), "\x00"), variable)
 	})
 }
 

@@ -70,15 +70,6 @@ func lock(dir string) {
 	}
 }
 
-// Places returns every path that Create could have given a name, whether or not it is still there.
-func Places(name string) []string {
-	places := roots()
-	for i, root := range places {
-		places[i] = filepath.Join(root, name)
-	}
-	return places
-}
-
 func createIn(root, dir string) (err error) {
 	for range 10 { // another job that ends may remove the empty root between the two steps
 		if err = os.Mkdir(root, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {

@@ -8,10 +8,9 @@ import (
 	"syscall"
 )
 
-// Guard runs one child as an init process would: it passes signals on, reaps orphans, and when the
+// ActAsInit runs one child as an init process would: it passes signals on, reaps orphans, and when the
 // child ends, however it does, kills all that is left. It returns the child's exit code.
-// started is called once the child runs, and must not block.
-func Guard(c Command, started func(pid int), signals ...os.Signal) (int, error) {
+func ActAsInit(c Command, signals ...os.Signal) (int, error) {
 	reaper, err := NewReaper()
 	if err != nil {
 		return 0, err
@@ -27,7 +26,6 @@ func Guard(c Command, started func(pid int), signals ...os.Signal) (int, error) 
 	if err != nil {
 		return 0, err
 	}
-	started(pid)
 	for {
 		select {
 		case s := <-incoming:

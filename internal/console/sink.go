@@ -2,7 +2,6 @@ package console
 
 import (
 	"bytes"
-	"fmt"
 	"io"
 	"os"
 	"slices"
@@ -134,9 +133,9 @@ func (s *sink) put(p piece) {
 		return
 	}
 	if s.owner != p.from {
-		s.freshLine(p.bar)
+		s.freshLine(p.bar || len(p.drawn) > 0)
 		if p.continues && p.text[0] != '\r' && len(p.drawn) > 0 {
-			s.queue = slices.Concat(s.queue, p.prefix, p.drawn)
+			s.appendBar(slices.Concat(p.prefix, p.drawn))
 		} else if p.continues && p.text[0] == '\n' {
 			p.text = p.text[1:]
 		} else if p.continues && p.text[0] != '\r' {
@@ -146,8 +145,8 @@ func (s *sink) put(p piece) {
 	if s.terminal && !s.disturbed {
 		s.disturbed = bytes.ContainsAny(bytes.ReplaceAll(p.text, p.prefix, nil), "\x1b\x0e")
 	}
-	if s.colored && p.bar && bytes.IndexByte(p.text, '\n') < 0 { // with its prefix a bar may be too wide, and would scroll
-		s.queue = fmt.Appendf(s.queue, "\x1b[?7l%s\x1b[?7h", p.text)
+	if p.bar && bytes.IndexByte(p.text, '\n') < 0 {
+		s.appendBar(p.text)
 	} else {
 		s.queue = append(s.queue, p.text...)
 	}
@@ -155,6 +154,14 @@ func (s *sink) put(p piece) {
 		s.owner, s.inBar = p.from, p.bar
 	}
 	s.changed.Broadcast()
+}
+
+// appendBar turns wrapping off: with its prefix a bar may be too wide, and each update would scroll.
+func (s *sink) appendBar(bar []byte) {
+	if s.colored {
+		bar = slices.Concat([]byte("\x1b[?7l"), bar, []byte("\x1b[?7h"))
+	}
+	s.queue = append(s.queue, bar...)
 }
 
 // freshLine ends whatever is showing. Several ranks' bars share one line of a terminal rather than scroll it.

@@ -93,24 +93,27 @@ func BenchmarkRestart(b *testing.B) {
 	compare("the same with --preload", recovery("gorun", "gorun", "-np", "4", "--preload", "torch"), torchrun)
 }
 
-func BenchmarkInit(b *testing.B) {
+func BenchmarkMPIInit(b *testing.B) {
 	t := newTestbed(b, 4, 8)
 	lib := lab.MPICH.Path(b, "lib")
 	t.Head.Command("gcc", lab.Repo("examples/mpi_pi.c"), "-I"+lab.MPICH.Path(b, "include"), "-L"+lib, "-Wl,-rpath,"+lib, "-lmpi", "-o", "pi").Run(0)
 	compare("a C program on MPICH (MPI_Init, one all-reduce, MPI_Finalize), 4 hosts x 8 ranks",
 		wallTime("gorun", func() *lab.Process { return t.gorun("./pi") }),
 		wallTime("mpiexec", func() *lab.Process { return t.mpiexec("./pi") }))
+}
 
+func BenchmarkHorovodInit(b *testing.B) {
+	t := newTestbed(b, 4, 8)
 	t.Activate(lab.HorovodGloo)
 	args := []string{"--gloo-timeout-seconds", "170", "python", lab.Repo("test/bench/testdata/horovod_init.py")}
-	initTime := func(name string, launcher func(...string) *lab.Process) runner {
-		return runner{name, func() float64 {
-			output := launcher(args...).Run(0).Stdout()
-			return stamp(output, "initialised") - stamp(output, "imported")
-		}}
+	initTime := func(launcher func(...string) *lab.Process) float64 {
+		output := launcher(args...).Run(0).Stdout()
+		return stamp(output, "initialised") - stamp(output, "imported")
 	}
-	*rounds = min(*rounds, 3)
-	compare("hvd.init() on Gloo, from the last rank's call to the last return, 4 hosts x 8 ranks", initTime("gorun", t.gorun), initTime("horovodrun", t.horovodrun))
+	// Once each: 32 imports of PyTorch take most of a minute.
+	fmt.Println("\nhvd.init() on Gloo, from the last rank's call to the last return, 4 hosts x 8 ranks")
+	ours, theirs := initTime(t.gorun), initTime(t.horovodrun)
+	fmt.Printf("  gorun %.3f s, horovodrun %.3f s: gorun takes %.2f x that\n", ours, theirs, ours/theirs)
 }
 
 func BenchmarkMemory(b *testing.B) { newTestbed(b, 8, 8).memory(30 * time.Second) }

@@ -11,8 +11,8 @@ dist.all_reduce(torch.ones(1))
 if os.environ["TORCHELASTIC_RESTART_COUNT"] == "0":
     if dist.get_rank() == 3:
         time.sleep(0.5)
-        print("failing", time.time(), flush=True)
+        os.write(1, f"failing {time.time()}\n".encode())
         os._exit(1)
     time.sleep(600)
-print("reduced", time.time(), flush=True)
+os.write(1, f"reduced {time.time()}\n".encode())  # in one piece, or torchrun would mix the ranks' lines
 dist.destroy_process_group()

@@ -38,7 +38,7 @@ func TestScripts(t *testing.T) {
 			env.Values["servers"] = &servers{}
 			bin := filepath.Join(env.WorkDir, ".bin")
 			env.Vars = append(env.Vars, raceOptions, "HOME="+env.WorkDir, "REPO="+repository, "PATH="+bin+":"+env.Getenv("PATH"))
-			if err := os.Mkdir(bin, 0o755); err != nil {
+			if err := os.MkdirAll(bin, 0o755); err != nil {
 				return err
 			}
 			return os.WriteFile(filepath.Join(bin, "python3"), []byte("#!/bin/sh\nexec '"+string(python)+"' \"$@\"\n"), 0o755)

@@ -96,7 +96,7 @@ func (o *nodeOptions) complete(cmd *cobra.Command, args []string) error {
 	} else if o.HeartbeatTimeout == 0 {
 		return fault.New(fault.Usage, "--heartbeat-timeout cannot be turned off").WithHint("give a long one, such as 1h")
 	}
-	for _, step := range []func() error{o.completeCommand, o.countRanks, o.readToken, o.checkOutputs} {
+	for _, step := range []func() error{o.completeCommand, o.countRanks, o.readToken, o.prepareOutputs} {
 		if err := step(); err != nil {
 			return err
 		}

@@ -49,7 +49,7 @@ func runJob(cmd *cobra.Command, o *options, args []string) (int, error) {
 	case o.dryRun:
 		return 0, dryRun(cmd, o)
 	default:
-		err = o.checkOutputs()
+		err = o.prepareOutputs()
 	}
 	var result launch.Result
 	var ended outcome.Outcome
@@ -72,8 +72,9 @@ func runJob(cmd *cobra.Command, o *options, args []string) (int, error) {
 	return result.ExitCode, err
 }
 
-// checkOutputs finds out now, rather than after hours of training, that a file cannot be written.
-func (o *options) checkOutputs() error {
+// prepareOutputs finds out now, rather than after hours of training, that a file cannot be written.
+// It also removes an earlier run's reports.
+func (o *options) prepareOutputs() error {
 	paths := []string{o.report, o.junit}
 	if o.logDir != "" {
 		paths = append(paths, filepath.Join(o.logDir, "rank"))

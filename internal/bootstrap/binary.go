@@ -42,12 +42,12 @@ func platform(system, machine string) string {
 	return strings.ToLower(system) + "-" + cmp.Or(arch, machine)
 }
 
-// binaryFor returns the path of a gorun that can run on a platform, whether or not it exists.
-func (i *Installer) binaryFor(platform string) string {
+// BinaryFor returns the path of a gorun like own that can run on a platform, whether or not it exists.
+func BinaryFor(own, platform string) string {
 	if platform == runtime.GOOS+"-"+runtime.GOARCH {
-		return i.binary
+		return own
 	}
-	return filepath.Join(filepath.Dir(i.binary), fmt.Sprintf("gorun-%s", platform))
+	return filepath.Join(filepath.Dir(own), fmt.Sprintf("gorun-%s", platform))
 }
 
 // Prune removes old builds and broken uploads from the cache that holds the running binary.

@@ -150,14 +150,14 @@ func (i *Installer) answer(ctx context.Context, conn protocol.Buffered, need []s
 	}
 	platform := platform(need[0], need[1])
 	u := &upload{folder: need[2] + " " + platform}
-	binary, err := os.Open(i.binaryFor(platform))
+	binary, err := os.Open(BinaryFor(i.binary, platform))
 	if err != nil || need[0] != "Linux" {
 		if len(need) > 3 {
 			tell(conn, tellPath)
 			return u, nil
 		}
 		return nil, fault.New(fault.Launcher, "it is a %s host, and there is no gorun for that", platform).
-			WithHint("ranks run on Linux; build gorun for that host (make dist) and put it on its PATH, or here as %s", i.binaryFor(platform))
+			WithHint("ranks run on Linux; build gorun for that host (make dist) and put it on its PATH, or here as %s", BinaryFor(i.binary, platform))
 	}
 	defer func() { _ = binary.Close() }()
 	repeated := last != nil && last.folder == u.folder

@@ -30,9 +30,12 @@ type Job struct {
 	archive *ship.Archive
 }
 
+// NewID makes up a job's ID.
+func NewID() string { return strings.ToLower(rand.Text()[:10]) }
+
 // Resolve checks a spec against itself and this machine. It starts nothing. The job must be closed.
 func Resolve(spec Spec) (*Job, error) {
-	j := &Job{Spec: spec, ID: cmp.Or(spec.PartOf, strings.ToLower(rand.Text()[:10]))}
+	j := &Job{Spec: spec, ID: cmp.Or(spec.PartOf, NewID())}
 	j.Remote.Environment = envdetect.Detect()
 	j.setup = protocol.Setup{
 		Job: j.ID, Grace: j.Grace, Preload: j.Preload, Controller: j.Controller, MpirunArgs: j.MpirunArgs,

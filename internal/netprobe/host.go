@@ -55,6 +55,16 @@ type Result struct {
 
 var virtualInterfaces = []string{"docker", "br-", "virbr", "veth", "cni", "flannel", "cali", "kube-", "lxc", "lxd", "podman", "tailscale"}
 
+// SourceFor asks the routing table from which address this machine reaches a host. To connect a UDP socket sends nothing.
+func SourceFor(ctx context.Context, host string) (netip.Addr, error) {
+	conn, err := new(net.Dialer).DialContext(ctx, "udp", net.JoinHostPort(host, "1"))
+	if err != nil {
+		return netip.Addr{}, err
+	}
+	defer func() { _ = conn.Close() }()
+	return conn.LocalAddr().(*net.UDPAddr).AddrPort().Addr().Unmap(), nil
+}
+
 // Describe lists this host's addresses: those of the named interfaces, in that order, or else all.
 func Describe(only []string) (Host, error) {
 	interfaces, err := net.Interfaces()

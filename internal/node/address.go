@@ -51,8 +51,11 @@ func (n *node) ownAddress() (string, error) {
 	}
 	for _, endpoint := range n.Rendezvous.Endpoints {
 		host, _ := splitAddress(strings.Trim(endpoint[strings.Index(endpoint, "://")+1:], "/ "))
-		switch source := sourceFor(host); {
-		case !source.IsValid():
+		ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+		source, err := netprobe.SourceFor(ctx, host)
+		cancel()
+		switch {
+		case err != nil:
 		case !source.IsLoopback():
 			return source.String(), nil
 		case !n.usesEtcd():
@@ -65,18 +68,6 @@ func (n *node) ownAddress() (string, error) {
 		}
 	}
 	return loopback, nil
-}
-
-// sourceFor asks the routing table. To connect a UDP socket sends nothing.
-func sourceFor(host string) netip.Addr {
-	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
-	defer cancel()
-	conn, err := new(net.Dialer).DialContext(ctx, "udp", net.JoinHostPort(host, "1"))
-	if err != nil {
-		return netip.Addr{}
-	}
-	defer func() { _ = conn.Close() }()
-	return conn.LocalAddr().(*net.UDPAddr).AddrPort().Addr().Unmap()
 }
 
 func splitAddress(address string) (host, port string) {

@@ -9,7 +9,6 @@ import (
 	"net"
 	"net/url"
 	"os"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strconv"
@@ -116,7 +115,7 @@ func linuxBuild(self string) string {
 	if runtime.GOOS == "linux" {
 		return self
 	}
-	return filepath.Join(filepath.Dir(self), "gorun-linux-amd64")
+	return bootstrap.BinaryFor(self, "linux-amd64")
 }
 
 func (a *Application) listen(ctx context.Context, token string) error {
@@ -137,13 +136,12 @@ func (a *Application) ownAddress(ctx context.Context) (host, bind string, err er
 			return own.Addresses[0].IP(), own.Addresses[0].IP(), nil
 		}
 	}
-	manager, _ := url.Parse(a.site.Manager)                                                          // ParseAddress has checked it
-	route, err := new(net.Dialer).DialContext(ctx, "udp", net.JoinHostPort(manager.Hostname(), "1")) // sends nothing
+	manager, _ := url.Parse(a.site.Manager) // ParseAddress has checked it
+	source, err := netprobe.SourceFor(ctx, manager.Hostname())
 	if err != nil {
 		return "", "", err
 	}
-	defer func() { _ = route.Close() }()
-	if source := route.LocalAddr().(*net.UDPAddr).IP; !source.IsLoopback() {
+	if !source.IsLoopback() {
 		return source.String(), source.String(), nil
 	}
 	host, err = os.Hostname() // this is the resource manager's machine, which the nodes know by name

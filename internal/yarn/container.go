@@ -58,7 +58,7 @@ func localDriver() (*fleet.Remote, error) {
 	if err != nil {
 		return nil, err
 	}
-	route := fleet.Route{Job: newID(), Binary: self, Options: remote.Options{ConnectTimeout: job.DefaultConnectTimeout}}
+	route := fleet.Route{Job: job.NewID(), Binary: self, Options: remote.Options{ConnectTimeout: job.DefaultConnectTimeout}}
 	driver, err := fleet.NewRemote(route)
 	if err != nil {
 		return nil, err

@@ -9,11 +9,11 @@ import (
 	"fmt"
 	"net/http"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 
 	"gorun/internal/jobfile"
+	"gorun/internal/text"
 )
 
 // What a role that names no amount gets, as under TonY.
@@ -38,11 +38,11 @@ type site struct {
 
 type object = map[string]any
 
-var componentPattern = regexp.MustCompile(`^[a-z][a-z0-9]{0,19}$`)
+var componentPattern = text.Pattern(`^[a-z][a-z0-9]{0,19}$`)
 
 // component is a role's name in YARN, which allows fewer names than gorun does.
 func component(index int, role jobfile.Role) string {
-	if componentPattern.MatchString(role.Name) {
+	if componentPattern().MatchString(role.Name) {
 		return role.Name
 	}
 	return fmt.Sprintf("role-%d", index)

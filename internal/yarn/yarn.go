@@ -6,7 +6,6 @@ package yarn
 
 import (
 	"cmp"
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -60,7 +59,7 @@ func Adapt(spec *job.Spec, options Options) (*Application, error) {
 	if err != nil {
 		return nil, err
 	}
-	spec.PartOf, spec.NumProc = newID(), max(spec.NumProc, 1)
+	spec.PartOf, spec.NumProc = job.NewID(), max(spec.NumProc, 1)
 	spec.AddServices()
 	roles := spec.Roles
 	if roles == nil {
@@ -89,8 +88,6 @@ func Adapt(spec *job.Spec, options Options) (*Application, error) {
 	spec.Opener, spec.StartTimeout = a, cmp.Or(spec.StartTimeout, startTimeout)
 	return a, nil
 }
-
-func newID() string { return strings.ToLower(rand.Text()[:10]) }
 
 const threadsVariable = "OMP_NUM_THREADS"
 
